@@ -1,0 +1,37 @@
+"""Run the tests with nothing installed but Python: `python3 tests/run.py [pytest arguments]`.
+
+Makes `.venv` and installs the project into it, the first time and whenever `pyproject.toml` changes.
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+VENV = CHECKOUT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+INSTALLED = VENV / "installed-pyproject.toml"
+OLDEST_PYTHON = (3, 11)
+
+
+def install() -> None:
+    wanted = (CHECKOUT / "pyproject.toml").read_bytes()
+    if PYTHON.exists() and INSTALLED.exists() and INSTALLED.read_bytes() == wanted:
+        return
+    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "-e", ".[dev]"], cwd=CHECKOUT):
+        sys.exit(f"Could not install the project into {VENV}; pip's error is above.")
+    INSTALLED.write_bytes(wanted)
+
+
+def main() -> int:
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit(f"Python 3.11 or newer is needed; this is {sys.version.split()[0]}.")
+    install()
+    return subprocess.call([PYTHON, "-m", "pytest", *sys.argv[1:]], cwd=CHECKOUT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
