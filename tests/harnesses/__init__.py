@@ -1,0 +1,1 @@
+"""Real coding harnesses, run headless against a scripted model: `python -m tests.harnesses --help`."""
