@@ -19,7 +19,7 @@ from proxy.cli.harnesses import HARNESSES, PLACEHOLDER_KEY, Setup, settings_for
     help="The model's name on the server. A single-model llama-server accepts any.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the settings as JSON.")
-def connect(harness: str, url: str, model: str, as_json: bool) -> None:
+def command(harness: str, url: str, model: str, as_json: bool) -> None:
     """Print the settings that point HARNESS at the proxy.
 
     They also stop the harness's own compaction and time-outs. No file is changed.

@@ -1,0 +1,80 @@
+"""Content that is stored once, however often it is sent."""
+
+import sqlite3
+from dataclasses import dataclass, field
+from typing import Any
+
+import zstandard
+
+from proxy import codec
+from proxy.archive.store import Store
+from proxy.errors import StoreError
+
+_LONG = 8192  # characters from which a string gets a blob of its own
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A JSON value, compressed ahead of the transaction that stores it so that other writers need not wait."""
+
+    body: bytes
+    blobs: dict[str, bytes] = field(default_factory=dict)
+
+    def save(self, connection: sqlite3.Connection) -> tuple[str, bytes]:
+        """Store the blobs, and return the two columns that lead back to the value."""
+        connection.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self.blobs.items())
+        return codec.dumps(list(self.blobs)).decode(), self.body
+
+
+def pack(encoded: bytes) -> Packed:
+    """`[value, [[path, sha], ...]]`, where each long string has been taken out of the value at `path`."""
+    if len(encoded) < _LONG:
+        return Packed(zstandard.compress(b"[%b,[]]" % encoded))
+    blobs: dict[str, bytes] = {}
+    places: list[tuple[list[Any], str]] = []
+
+    def hoist(value: Any, path: list[Any]) -> Any:
+        if isinstance(value, dict):
+            return {name: hoist(item, [*path, name]) for name, item in value.items()}
+        if isinstance(value, list):
+            return [hoist(item, [*path, index]) for index, item in enumerate(value)]
+        if not isinstance(value, str) or len(value) < _LONG:
+            return value
+        data = codec.encode(value)
+        places.append((path, sha := codec.sha256(data)))
+        blobs[sha] = zstandard.compress(data)
+        return None
+
+    value = hoist(codec.loads(encoded), [])
+    return Packed(zstandard.compress(codec.dumps([value, places])), blobs)
+
+
+def unpack(store: Store, body: bytes) -> Any:
+    value, places = codec.loads(_decompress(store, body))
+    for (*path, last), sha in places:
+        holder = value
+        for step in path:
+            holder = holder[step]
+        holder[last] = codec.decode(get(store, sha))
+    return value
+
+
+def put(store: Store, data: bytes, sha: str) -> None:
+    if not store.one("SELECT 1 FROM blobs WHERE sha = ?", [sha]):
+        compressed = zstandard.compress(data)
+        with store.transaction() as connection:
+            connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [sha, compressed])
+
+
+def get(store: Store, sha: str) -> bytes:
+    row = store.one("SELECT data FROM blobs WHERE sha = ?", [sha])
+    if row is None or codec.sha256(data := _decompress(store, row[0])) != sha:
+        raise StoreError(f"The store in {store.root} is damaged: blob {sha[:12]} is missing or altered.")
+    return data
+
+
+def _decompress(store: Store, data: bytes) -> bytes:
+    try:
+        return zstandard.decompress(data)
+    except zstandard.ZstdError as error:
+        raise StoreError(f"The store in {store.root} is damaged: {error}") from error

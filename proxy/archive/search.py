@@ -1,0 +1,128 @@
+"""Ranking the lines of some documents against a query: words, an identifier, or a /regex/.
+
+Matching is by substring, so part of an identifier is found, and so is text in scripts that have no spaces.
+"""
+
+import heapq
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import regex
+
+from proxy.conversation.activity import blocks
+from proxy.errors import ChaptersError
+
+Source = TypeVar("Source")
+
+LONGEST_QUERY = 1000
+REGEX_SECONDS = 2.0
+_SHOWN = 300  # characters of a long line
+_MOST_TERMS = 24
+_PHRASE = 1000.0
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TERM = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])\w)+)")
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s)$")
+
+
+@dataclass(frozen=True)
+class Hit(Generic[Source]):
+    """`text` is line `line` of `source` from character `column` on. It is `cut` if the line goes on after it."""
+
+    source: Source
+    line: int
+    column: int
+    text: str
+    cut: bool
+    score: float
+
+    @property
+    def exact(self) -> bool:
+        return self.score >= _PHRASE
+
+
+def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
+    """The best lines, each text once. Earlier documents win ties."""
+    query = query.strip()
+    if len(query) > LONGEST_QUERY:
+        raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")
+    pieces = ((source, first, block) for source, text in documents for first, block in blocks(text))
+    if pattern := re.fullmatch(r"/(.+)/(i?)", query, re.S):
+        return _by_regex(pieces, pattern[1], bool(pattern[2]), limit)
+    return _by_words(pieces, query, limit)
+
+
+def terms_of(query: str) -> list[str]:
+    """Words without their endings; for scripts with no spaces, overlapping pairs of characters."""
+    terms = []
+    for run, word in _TERM.findall(query.lower()):
+        terms += [run[at : at + 2] for at in range(max(1, len(run) - 1))] if run else [_ENDING.sub("", word)]
+    return list(dict.fromkeys(terms))[:_MOST_TERMS]
+
+
+def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int) -> list[Hit[Source]]:
+    phrase = query.strip("\"'`").lower() or query
+    wanted = list(dict.fromkeys([phrase, *terms_of(query)]))
+    counts: Counter[str] = Counter()
+    candidates, size = [], 0
+    for source, first, block in pieces:
+        lowered = block.lower()
+        size += len(block)
+        if present := {term: count for term in wanted if (count := lowered.count(term))}:
+            counts.update(present)
+            candidates.append((source, first, block, list(present)))
+    worth = {term: math.log(2 + size / 50 / count) + _PHRASE * (term == phrase) for term, count in counts.items()}
+
+    best: list[tuple[float, int, Hit[Source]]] = []
+    seen: set[str] = set()
+    for source, first, block, terms in sorted(candidates, key=lambda each: -sum(map(worth.__getitem__, each[3]))):
+        if len(best) == limit and best[0][0] >= sum(map(worth.__getitem__, terms)):
+            break  # no line of this block, or of any later one, can do better
+        for number, line in enumerate(block.split("\n"), first):
+            lowered = line.lower()
+            found = [term for term in terms if term in lowered]
+            score = sum(map(worth.__getitem__, found))
+            if found and (len(best) < limit or score > best[0][0]) and line not in seen:
+                seen.add(line)
+                hit = _hit(source, number, line, lowered.find(max(found, key=worth.__getitem__)), score)
+                (heapq.heappush if len(best) < limit else heapq.heapreplace)(best, (score, -len(seen), hit))
+    hits = [hit for _, _, hit in sorted(best, reverse=True)]
+    # Beside a good match, lines that share only a common word with the query are noise.
+    return [hit for hit in hits if hit.score % _PHRASE >= 0.6 * (hits[0].score % _PHRASE) or hit.exact]
+
+
+def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
+    if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)", source)) > 10**5:  # compiling would unroll them
+        raise ChaptersError("That regex repeats too much. Use smaller counts in {…}, or + and *.")
+    try:
+        pattern = regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if any_case else 0))
+    except (regex.error, RecursionError) as error:
+        raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
+    hits: dict[str, Hit[Source]] = {}
+    deadline = time.monotonic() + REGEX_SECONDS
+    try:
+        for document, first, block in pieces:
+            position = 0
+            while position <= len(block) and len(hits) < limit:
+                match = pattern.search(block, position, concurrent=True, timeout=max(deadline - time.monotonic(), 1e-6))
+                if not match:
+                    break
+                start = block.rfind("\n", 0, match.start()) + 1
+                line = block[start:].partition("\n")[0]
+                number = first + block.count("\n", 0, start)
+                hits.setdefault(line, _hit(document, number, line, match.start() - start, _PHRASE))
+                position = start + len(line) + 1
+            if len(hits) == limit:
+                break
+    except TimeoutError as error:
+        raise ChaptersError(f"That regex took over {REGEX_SECONDS:.0f} seconds. Try a simpler one.") from error
+    return list(hits.values())
+
+
+def _hit(source: Source, number: int, line: str, at: int, score: float) -> Hit[Source]:
+    column = max(0, min(at - _SHOWN // 2, len(line) - _SHOWN))
+    return Hit(source, number, column, line[column : column + _SHOWN], column + _SHOWN < len(line), score)

@@ -1,0 +1,133 @@
+"""The store's folder: one SQLite database, and plain files beside it. It is private to its owner."""
+
+import hmac
+import os
+import secrets
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from proxy.codec import encode
+from proxy.errors import ChaptersError, StoreError
+
+FORMAT = 1
+DATABASE = "store.db"
+_OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups")
+
+
+class Store:
+    """Safe to share between threads, and between processes. A `readonly` store cannot be changed by any call."""
+
+    def __init__(self, root: Path, readonly: bool = False) -> None:
+        self.root = root
+        self._mode = "ro" if readonly else "rw"
+        self._local = threading.local()
+        self._writer = threading.RLock()  # waiting here is fair and prompt; SQLite's own waiting is neither
+        if not (root / DATABASE).exists():
+            if readonly:
+                raise ChaptersError(f"There is no store in {root}. `chapters serve` makes one; --store names another.")
+            self._create()
+        version = self.one("PRAGMA user_version")[0]
+        if version > FORMAT:
+            raise StoreError(f"The store in {root} is in format {version}; this release reads {FORMAT}. Upgrade it.")
+        if version < 1:
+            raise StoreError(f"{root / DATABASE} is damaged, or is not a chapters store. It was left as it is.")
+        self.salt: str = self.one("SELECT value FROM meta WHERE name = 'salt'")[0]
+
+    def owner(self, api_key: str) -> str:
+        """Tells API keys apart without holding anything that gives one away."""
+        return hmac.new(self.salt.encode(), encode(api_key), "sha256").hexdigest()[:32]
+
+    def all(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
+        with self._reporting("read"):
+            return self._connection().execute(sql, parameters).fetchall()
+
+    def one(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        """The first row, or None."""
+        return next(iter(self.all(sql, parameters)), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing. One opened inside another is part of the outer one."""
+        with self._writer, self._reporting("write"):
+            connection = self._connection()
+            if connection.in_transaction:
+                yield connection
+                return
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield connection
+
+    def write_file(self, path: str, data: bytes) -> None:
+        """The file appears whole or not at all, and is on the disk before anything can cite it."""
+        if self._mode == "ro":
+            raise StoreError("The store was opened for reading only.")
+        target = self.root / path
+        with self._reporting("write"):
+            for folder in reversed(Path(path).parents[:-1]):
+                (self.root / folder).mkdir(mode=0o700, exist_ok=True)
+            descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".", suffix=".tmp")
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(descriptor)
+                Path(temporary).replace(target)
+            finally:
+                Path(temporary).unlink(missing_ok=True)
+
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            uri = f"{(self.root / DATABASE).absolute().as_uri()}?mode={self._mode}"
+            connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
+            connection.row_factory = sqlite3.Row
+            # A killed process loses nothing; a power cut may lose the last requests, which the harness sends again.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            self._local.connection = connection
+        return self._local.connection  # type: ignore[no-any-return]
+
+    def _create(self) -> None:
+        """Built aside and linked into place, so that a database that exists is always complete."""
+        with self._reporting("create"):
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if any(self.root.glob("chapters/*/c[0-9]*-m*.md")):
+                raise StoreError(f"{self.root} has chapters but no {DATABASE}. Restore it, or name another --store.")
+            if not any(self.root.iterdir()):  # a folder with other things in it is not ours to close
+                self.root.chmod(0o700)
+            if not (self.root / ".gitignore").exists():
+                self.write_file(".gitignore", "".join(f"/{name}\n" for name in _OURS).encode())
+            with tempfile.TemporaryDirectory(dir=self.root, prefix=f"{DATABASE}-") as folder:
+                draft = Path(folder) / DATABASE
+                draft.touch(mode=0o600)
+                _build(draft)
+                try:
+                    (self.root / DATABASE).hardlink_to(draft)  # unlike a rename, this cannot replace a rival's
+                except FileExistsError:
+                    return
+                except OSError:  # a file system without links
+                    draft.rename(self.root / DATABASE)
+
+    @contextmanager
+    def _reporting(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"Cannot {verb} the store in {self.root}: {error}") from error
+
+
+def _build(path: Path) -> None:
+    scripts = sorted(files(__package__).joinpath("schema").iterdir(), key=lambda script: script.name)
+    connection = sqlite3.connect(path)
+    try:
+        connection.executescript("\n".join(["BEGIN;", *(script.read_text("utf-8") for script in scripts)]))
+        connection.execute("INSERT INTO meta VALUES ('salt', ?)", [secrets.token_hex(16)])
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.commit()
+        connection.execute("PRAGMA journal_mode = WAL")
+    finally:
+        connection.close()

@@ -1,0 +1,1 @@
+"""Model servers: reaching them, finding their window, counting with their tokenizer and reading their errors."""

@@ -1,0 +1,155 @@
+"""One model on the server: its window, and a count of any prompt by the best means there is."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from proxy import codec
+from proxy.backends.discovery import Found, discover
+from proxy.backends.tokenizer import Tokenizer
+from proxy.backends.transport import Call, Reply, Transport
+from proxy.codec import Json
+from proxy.conversation.message import CALL_OVERHEAD, MESSAGE_OVERHEAD
+from proxy.dialects.base import Request
+from proxy.dialects.chat import read_message
+from proxy.errors import ChaptersError, ServerError
+from proxy.settings import Settings
+
+ChatFields = Mapping[str, bytes]
+V = TypeVar("V")
+
+_REMEMBERED = 256
+_WARM_MARGIN = 8  # tokens; resending exactly the warmed prompt aborts llama.cpp on hybrid models
+
+
+@dataclass
+class Knowledge:
+    """What outlives a request. `learned` is a smaller window that only an error revealed."""
+
+    found: Found
+    learned: int | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+class Backend:
+    """The server behind the proxy. It is first asked about a model when a request names one, so it can start later."""
+
+    def __init__(self, transport: Transport, settings: Settings, tokenizer: Tokenizer | None = None) -> None:
+        self.transport = transport
+        self.settings = settings
+        self.tokenizer = tokenizer
+        self.known: dict[str, Knowledge] = {}
+
+    async def model(self, name: str, headers: Mapping[str, str]) -> "Model":
+        model = Model(self, name, headers, self.known.get(name) or Knowledge(Found()))
+        if name not in self.known or not (model.knowledge.found.window or self.settings.window):
+            await model.rediscover()
+        return model
+
+    def forget(self, name: str) -> None:
+        self.known.pop(name, None)
+
+
+class Model:
+    """A model as one request sees it, since every call to the server carries that request's API key."""
+
+    def __init__(self, backend: Backend, name: str, headers: Mapping[str, str], knowledge: Knowledge) -> None:
+        self._backend = backend
+        self._headers = {**headers, "content-type": "application/json"}
+        self.name = name
+        self.knowledge = knowledge
+
+    @property
+    def window(self) -> int:
+        sizes = self.knowledge.found.window, self.knowledge.learned, self._backend.settings.window
+        if not any(sizes):
+            raise ChaptersError(
+                f"The model server does not report a context window for {self.name!r}, and chapters never guesses "
+                "one. Check the model's name, or start `chapters serve` with --window N.",
+                code="window_unknown",
+            )
+        return min(filter(None, sizes))
+
+    @property
+    def is_llama(self) -> bool:
+        return self.knowledge.found.kind == "llama.cpp"
+
+    @property
+    def can_count(self) -> bool:
+        return self.knowledge.found.kind != "other" or self._backend.tokenizer is not None
+
+    async def rediscover(self) -> None:
+        """A server that restarted may have another window, or another model under the same name."""
+        found = await discover(self._backend.transport, self.name, self._headers)
+        if found != self.knowledge.found:
+            self.knowledge = Knowledge(found)
+        _remember(self._backend.known, self.name, self.knowledge)
+
+    def extras(self, request: Request) -> Json:
+        """Fields to add to a request. Progress reports also let llama.cpp notice a hang-up ten times sooner."""
+        return {"return_progress": True} if self.is_llama and request.stream else {}
+
+    def generate(self, path: str, body: bytes, conversation: str) -> AbstractAsyncContextManager[Reply]:
+        """The conversation's id lets a router in front of several servers send it where its cache is."""
+        headers = {"x-session-id": conversation, **self._headers}
+        return self._backend.transport.open(Call("POST", path, headers, body))
+
+    async def count(self, fields: ChatFields, remember_as: str = "") -> int | None:
+        """Tokens in a prompt, template included and images left out. None when nothing can count it."""
+        tokens = None
+        with suppress(ServerError, LookupError, TypeError):  # the request itself will bring out any real fault
+            tokens = await self._count_on_server(fields)
+        if not tokens and (tokenizer := self._backend.tokenizer):
+            tokens = await asyncio.to_thread(_count_locally, tokenizer, fields)
+        if tokens and remember_as:
+            _remember(self.knowledge.counts, remember_as, tokens)
+        return tokens or None
+
+    async def warm(self, one: ChatFields, other: ChatFields) -> None:
+        """Have llama.cpp prefill what two prompts have in common, generating nothing."""
+        rendered = [await self._render(fields, optional=True) for fields in (one, other)]
+        tokens = await self._tokenize(os.path.commonprefix(rendered), optional=True)  # noqa: RUF071
+        if len(tokens) > _WARM_MARGIN:
+            body = {"model": self.name, "prompt": tokens[:-_WARM_MARGIN], "n_predict": 0, "cache_prompt": True}
+            # Streaming progress is what lets the server notice at once that we have hung up.
+            streamed = codec.dumps(body | {"stream": True, "return_progress": True})
+            async with self._backend.transport.open(self._post("/completion", streamed, optional=True)) as reply:
+                await reply.read()
+
+    async def _count_on_server(self, fields: ChatFields) -> int | None:
+        if self.is_llama:
+            return len(await self._tokenize(await self._render(fields)))
+        if self.knowledge.found.kind == "vllm":
+            return int(
+                (await self._backend.transport.json(self._post("/tokenize", codec.join_object(fields))))["count"]
+            )
+        return None
+
+    async def _render(self, fields: ChatFields, optional: bool = False) -> str:
+        call = self._post("/apply-template", codec.join_object(fields), optional)
+        return str((await self._backend.transport.json(call))["prompt"])
+
+    async def _tokenize(self, text: str, optional: bool = False) -> list[int]:
+        body = codec.dumps({"model": self.name, "content": text, "add_special": True})
+        return list((await self._backend.transport.json(self._post("/tokenize", body, optional)))["tokens"])
+
+    def _post(self, path: str, body: bytes, optional: bool = False) -> Call:
+        return Call("POST", path, self._headers, codec.scrub(body), optional)
+
+
+def _count_locally(tokenizer: Tokenizer, fields: ChatFields) -> int:
+    """The template is unknown, so its share is a typical one until the server's usage corrects it."""
+    tokens = tokenizer(fields.get("tools", b"").decode(errors="replace"))
+    for message in map(read_message, codec.split_array(fields["messages"])):
+        tokens += tokenizer(codec.printable(message.text + message.reasoning)) + MESSAGE_OVERHEAD
+        tokens += sum(tokenizer(codec.printable(call.arguments)) + CALL_OVERHEAD for call in message.calls)
+    return tokens
+
+
+def _remember(cache: dict[str, V], key: str, value: V) -> None:
+    cache[key] = value
+    if len(cache) > _REMEMBERED:
+        del cache[next(iter(cache))]

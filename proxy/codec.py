@@ -1,0 +1,80 @@
+"""JSON and UTF-8 as harnesses really send them: large, mostly seen before, and with lone surrogates.
+
+A harness that cuts a string in the middle of an emoji sends half a surrogate pair. The archive keeps it,
+so everything here carries it; only `scrub` removes it, on the way to a server.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+
+loads = json.loads
+
+
+def dumps(value: object) -> bytes:
+    return _ENCODER.encode(value).encode()
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def printable(text: str) -> str:
+    """The text with each lone surrogate as a question mark, for SQLite columns, terminals and tokenizers."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def split_object(data: bytes) -> dict[str, bytes]:
+    """A JSON object's values, still encoded, so that what was seen before need not be decoded again."""
+    try:
+        return {name: bytes(value) for name, value in _OBJECT.decode(data).items()}
+    except msgspec.DecodeError:  # msgspec refuses lone surrogates
+        return {name: dumps(value) for name, value in _expect(dict, loads(data)).items()}
+
+
+def split_array(data: bytes) -> list[bytes]:
+    try:
+        return list(map(bytes, _ARRAY.decode(data)))
+    except msgspec.DecodeError:
+        return list(map(dumps, _expect(list, loads(data))))
+
+
+def join_object(fields: Mapping[str, bytes]) -> bytes:
+    return b"{%b}" % b",".join(b"%b:%b" % (dumps(name), value) for name, value in fields.items())
+
+
+def join_array(items: Iterable[bytes]) -> bytes:
+    return b"[%b]" % b",".join(items)
+
+
+def scrub(data: bytes) -> bytes:
+    """Encoded JSON with each lone surrogate replaced, since llama.cpp answers one with a 500."""
+    if not _SURROGATE.search(data):
+        return data
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
+
+
+def _expect(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"expected a JSON {'object' if kind is dict else 'array'}")
+    return value

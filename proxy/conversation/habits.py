@@ -1,0 +1,133 @@
+"""What harnesses put into a conversation that neither the user nor a tool wrote.
+
+These are matched by their wording, since nothing on the wire marks them. Wording that is not listed is treated as
+ordinary text, which costs cache hits or a tidy TOC but never data.
+"""
+
+import re
+from collections.abc import Sequence
+
+from proxy.conversation.message import Message
+
+# Opening -> closing. An empty closing runs to the end of the message: aider's reminder of its edit format.
+_BLOCKS = {
+    **{
+        f"<{tag}>": f"</{tag}>"
+        for tag in (
+            "system-reminder",
+            "environment_details",
+            "environment_context",
+            "user_instructions",
+            "turn-context",
+        )
+    },
+    "# AGENTS.md instructions": "</INSTRUCTIONS>",
+    "\n\n# *SEARCH/REPLACE block* Rules:": "",
+    "\n\n# File editing rules:": "",
+    "\n\nTo suggest changes to a file you MUST return the entire content": "",
+}
+_OPENING = re.compile("|".join(("" if opening[0] == "\n" else "^") + re.escape(opening) for opening in _BLOCKS), re.M)
+_STANDING = re.compile(r"AGENTS\.md|CLAUDE\.md|QWEN\.md|<user_instructions>|<INSTRUCTIONS>|Instructions from:")
+_OPENING_RULES = ("<system-reminder>", "<environment_context>")
+_NOTICES = (
+    "<task-notification>",
+    "<local-command-",
+    "<command-name>",
+    "<command-message>",
+    "<turn_aborted>",
+    "[Request interrupted by user",
+    "Base directory for this skill:",
+    "I switched to a new code base.",
+    "I committed the changes with git hash",
+    "I updated the files.",
+    "I added these files to the chat:",
+)
+_OBSERVATION = re.compile(
+    r"\s*(observation:|<returncode>|<tool_response>|\[\w+( for [^\n]{1,300})?\] Result:|I ran this command:)", re.I
+)
+_BLANKS = ("[Old tool result content cleared]", "[Old inline media cleared:")
+_UNCHANGED = re.compile(
+    r"\s*(<system-reminder>\s*)?(File unchanged since last read\.|Wasted call — file unchanged"
+    r"|\[File [^\n]{1,500} unchanged since last read)"
+)
+_ATTACHMENTS = (
+    "Here are some READ ONLY files, provided for your reference.",
+    "Here are summaries of some files present in my git repository.",
+    "I have *added these files to the chat* so you can go ahead and edit them.",
+    "Don't try and edit any existing code without asking me to add the files to the chat!",
+    "I am not sharing any files that you can edit yet.",
+)
+
+
+def split_injected(text: str) -> tuple[str, list[str]]:
+    """What the author wrote, and the blocks that the harness put around it."""
+    own, blocks, position = [], [], 0
+    while opening := _OPENING.search(text, position):
+        closing = _BLOCKS[opening[0]]
+        end = text.find(closing, opening.end()) if closing else len(text)
+        if end < 0:
+            break
+        own.append(text[position : opening.start()])
+        position = end + len(closing)
+        blocks.append(text[opening.start() : position])
+    return "".join([*own, text[position:]]).strip(), blocks
+
+
+def without_reminder(result: str) -> str:
+    """A tool result without the reminder that a harness hung on its end."""
+    if not result.rstrip().endswith("</system-reminder>"):
+        return result
+    return result.rpartition("\n<system-reminder>")[0].rstrip() or result
+
+
+def request_in(message: Message) -> str:
+    """The user's own words; empty for a harness's notice, a tool's output and any other role."""
+    if message.role != "user" or is_output(message):
+        return ""
+    own, _ = split_injected(message.text)
+    return "" if own.startswith(_NOTICES) else own
+
+
+def standing_instructions(message: Message, opening: bool) -> list[str]:
+    """Injected text that stays in force: instruction files, and reminders in the `opening` before the first reply."""
+    if message.role == "system":
+        return [message.text]
+    if message.role != "user" or is_output(message):
+        return []
+    blocks = split_injected(message.text)[1]
+    return [block for block in blocks if _STANDING.search(block) or (opening and block.startswith(_OPENING_RULES))]
+
+
+def is_output(message: Message) -> bool:
+    """Agents that use no tool calls get their commands' output back as user text."""
+    return message.role == "tool" or (message.role == "user" and bool(_OBSERVATION.match(message.text)))
+
+
+def is_blanked(message: Message) -> bool:
+    return message.role == "tool" and len(message.text) < 200 and message.text.strip().startswith(_BLANKS)
+
+
+def says_unchanged(message: Message) -> bool:
+    return message.role == "tool" and len(message.text) < 2000 and bool(_UNCHANGED.match(message.text))
+
+
+def split_attachments(messages: Sequence[Message]) -> tuple[list[Message], list[tuple[int, Message]]]:
+    """Part the history from the messages that aider moves or rewrites on every request.
+
+    Each attachment comes with the number of the history message that it stands before.
+    """
+    history: list[Message] = []
+    attached: list[tuple[int, Message]] = []
+    moving = [False] * len(messages)
+    for index, message in enumerate(messages[:-1]):
+        if message.role == "user" and message.text.startswith(_ATTACHMENTS):
+            answer = messages[index + 1]
+            moving[index] = moving[index + 1] = answer.role == "assistant" and answer.text.startswith("Ok")
+    if len(messages) > 1 and messages[-1].role == "system":
+        moving[-1] = True
+    for message, moves in zip(messages, moving, strict=True):
+        if moves:
+            attached.append((len(history) + 1, message))
+        else:
+            history.append(message)
+    return history, attached

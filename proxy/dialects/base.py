@@ -1,0 +1,202 @@
+"""What the rest of the proxy needs from an API dialect. Nothing here or in a dialect does I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from proxy import codec
+from proxy.codec import Json
+from proxy.conversation.message import Call, Header, Message, Tool
+from proxy.errors import ChaptersError, ServerError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request, taken apart but not decoded: `items` is the history as sent, `fields` the other top-level values."""
+
+    fields: dict[str, bytes]
+    header: Header
+    items: list[bytes]
+    model: str = ""
+    stream: bool = False
+    output_limit: int | None = None
+    choices: int = 1
+    structured: bool = False
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the model is to read. `tools` follow the harness's own."""
+
+    header: Header
+    messages: Sequence[Message]
+    tools: Sequence[Tool] = ()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The server's own counts. One that it did not give is None, never zero."""
+
+    prompt: int | None = None
+    cached: int | None = None
+    completion: int | None = None
+    prefill_seconds: float | None = None
+
+
+@dataclass
+class Round:
+    """One answer from the server, as far as it has come."""
+
+    text: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    progress: tuple[int, int] | None = None
+    started: bool = False
+    complete: bool = False
+    cut_short: bool = False
+
+    def message(self) -> Message:
+        return Message("assistant", "".join(self.text), tuple(self.calls), reasoning="".join(self.reasoning))
+
+
+class Relay(ABC):
+    """Makes one reply for the harness out of the server's rounds, leaving out calls to the `hidden` tools.
+
+    Each method returns the bytes to send now. A reply that is not streamed comes whole from `finish`.
+    """
+
+    def __init__(self, request: Request, hidden: Collection[str]) -> None:
+        self.request = request
+        self.hidden = hidden
+        self.rounds: list[Round] = []
+
+    @property
+    def round(self) -> Round:
+        return self.rounds[-1]
+
+    def begin(self) -> None:
+        """Start a round, in place of the last one if that failed before it said anything."""
+        if self.rounds and not (self.round.started or self.round.complete):
+            self.rounds.pop()
+        self.rounds.append(Round())
+
+    def add_text(self, text: str) -> str:
+        """Note text from the model, and return it as the harness is to get it."""
+        gap = "" if self.round.text else _gap(self._text(self.rounds[:-1]), text)
+        self.round.text.append(text)
+        self.round.started = True
+        return gap + text
+
+    def message(self) -> Message:
+        """The reply as the harness has it, and will send it back."""
+        calls = tuple(call for call in self.round.calls if call.name not in self.hidden)
+        reasoning = "".join(piece for each in self.rounds for piece in each.reasoning)
+        return Message("assistant", self._text(self.rounds), calls, reasoning=reasoning)
+
+    def usage(self) -> Usage:
+        """What the harness is told: the view's latest size, and all that was generated."""
+        counted = [each.usage for each in self.rounds if each.usage.prompt is not None] or [Usage()]
+        generated = [each.usage.completion for each in self.rounds if each.usage.completion is not None]
+        return Usage(counted[-1].prompt, counted[-1].cached, sum(generated) if generated else None)
+
+    @abstractmethod
+    def event(self, event: bytes) -> bytes:
+        """Take one streamed event. Raises ServerError if it reports a failure."""
+
+    @abstractmethod
+    def whole(self, body: bytes) -> None:
+        """Take an answer that was not streamed."""
+
+    @abstractmethod
+    def say(self, text: str) -> bytes:
+        """Add a complete round in the proxy's own words, whether or not the server has said anything."""
+
+    @abstractmethod
+    def finish(self) -> bytes:
+        """End the reply."""
+
+    @abstractmethod
+    def keepalive(self) -> bytes:
+        """An event that says nothing, but that a harness counts as a sign of life."""
+
+    @abstractmethod
+    def failure(self, error: ChaptersError) -> bytes:
+        """End a stream that has begun with an error, so that it cannot pass for complete."""
+
+    @staticmethod
+    def _text(rounds: Sequence[Round]) -> str:
+        text = ""
+        for each in rounds:
+            if more := "".join(each.text):
+                text += _gap(text, more) + more
+        return text
+
+
+class Dialect(ABC):
+    name: str
+    path: str
+
+    @abstractmethod
+    def parse(self, body: bytes) -> Request | None:
+        """None for a request that must pass through untouched. Raises ValueError for a malformed one."""
+
+    @abstractmethod
+    def read(self, items: Sequence[bytes]) -> Iterator[tuple[int, Message]]:
+        """The messages in `items`, each with the number of items used up so far.
+
+        A message's `wire` is one or more items joined by commas, from which `read` gives that message alone.
+        """
+
+    @abstractmethod
+    def body(self, request: Request, prompt: Prompt, output_limit: int | None, extras: Json) -> bytes:
+        """The request for the server: it asks for usage, and for no more output than `output_limit`."""
+
+    @abstractmethod
+    def as_chat(self, request: Request, prompt: Prompt) -> dict[str, bytes]:
+        """The prompt as Chat Completions fields, which is how servers take it for counting and warming."""
+
+    @abstractmethod
+    def relay(self, request: Request, hidden: Collection[str]) -> Relay: ...
+
+    @abstractmethod
+    def error(self, error: ChaptersError) -> Json:
+        """The body of an error response."""
+
+
+def expect(value: Any, kind: type[T], what: str, default: T | None = None) -> T:
+    """`value`, which must be of `kind`; a missing one is `default` where there is one."""
+    if value is None and default is not None:
+        return default
+    if not isinstance(value, kind):
+        names = {str: "a string", dict: "an object", list: "an array", int: "a whole number", bool: "true or false"}
+        raise ValueError(f"{what} must be {names[kind]}")
+    return value
+
+
+def field_of(fields: dict[str, bytes], name: str, kind: type[T], default: T) -> T:
+    return expect(codec.loads(fields.get(name, b"null")), kind, f"'{name}'", default)
+
+
+def array_of(fields: dict[str, bytes], name: str) -> list[bytes]:
+    data = fields.get(name, b"null")
+    if data != b"null" and not data.startswith(b"["):
+        raise ValueError(f"'{name}' must be an array")
+    return [] if data == b"null" else codec.split_array(data)
+
+
+def server_error(payload: object, status: int | None = None) -> ServerError:
+    """Servers nest their error object, or send it bare, or send only a string. In a stream it has no `status`."""
+    details = payload.get("error", payload) if isinstance(payload, dict) else payload
+    if not isinstance(details, dict):
+        return ServerError(str(details or f"The model server answered {status}.")[:2000], status or 502)
+    code = details.get("code")
+    status = status or (code if isinstance(code, int) and 400 <= code < 600 else 502)
+    return ServerError(str(details.get("message") or details.get("detail") or details), status, details)
+
+
+def _gap(before: str, after: str) -> str:
+    return "\n\n" if before[-1:].strip() and after[:1].strip() else ""

@@ -1,0 +1,246 @@
+"""One request from a harness, from its arrival to the last byte of its reply."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from aiohttp import web
+
+from proxy import codec
+from proxy.archive import recall
+from proxy.archive.views import lane_of
+from proxy.backends.model import Model
+from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
+from proxy.backends.transport import Reply
+from proxy.conversation.identity import extend
+from proxy.conversation.message import Call, Message, Tool
+from proxy.dialects import sse
+from proxy.errors import ChaptersError, ServerError, StoreError
+from proxy.server.early import continue_early
+from proxy.server.fitting import Fitter
+from proxy.server.intake import Arrival
+from proxy.server.outlet import Outlet
+from proxy.server.services import Services
+from proxy.usage.record import Record, Sent
+from proxy.window import admission, budget
+from proxy.window.view import Entry, Form, View
+
+log = logging.getLogger(__name__)
+
+_RETRIES = 4
+_POOL_PAUSE = 0.5  # seconds, doubled at each retry
+_MARGIN = 16  # tokens between the clamped reply and the window's edge
+_SMALLEST_ANSWER = 120
+_ANSWER_NOW = "No more lookups are possible in this reply. Answer now with what you have, and say what is missing."
+_GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
+
+
+def hidden_tools(arrival: Arrival) -> tuple[Tool, ...]:
+    """None for a model that is offered no tools, nor for several choices at once, which cannot share one history."""
+    tools = arrival.request.header.tools
+    taken = any(b'"%b"' % recall.TOOL.name.encode() in tool for tool in tools)
+    return (recall.TOOL,) if tools and arrival.request.choices <= 1 and not taken else ()
+
+
+class Exchange:
+    def __init__(self, services: Services, arrival: Arrival, stored: View | None, outlet: Outlet, began: float) -> None:
+        self._services = services
+        self._arrival = arrival
+        self._request = arrival.request
+        self._stored = stored or View(arrival.request.header)
+        self._outlet = outlet
+        self._tools = hidden_tools(arrival)
+        self._lane = lane_of(arrival.request.model, bool(self._tools))
+        self._relay = arrival.dialect.relay(arrival.request, [tool.name for tool in self._tools])
+        self._record = Record(arrival.history, arrival.request.model, began)
+        self._at_tip: View | None = None  # the view that a retry of this request starts from
+        self._model: Model
+        self._fitter: Fitter
+
+    async def run(self, path: str, headers: dict[str, str]) -> web.StreamResponse:
+        services, outlet = self._services, self._outlet
+        services.ledger.open(self._record)
+        try:
+            with outlet.kept_alive(services.settings.keepalive_seconds, self._keepalive):
+                self._model = await services.backend.model(self._request.model, headers)
+                self._fitter = Fitter(services, self._arrival, self._model, self._tools, self._stored, self._record)
+                await self._fitter.admit()
+                await self._converse(path)
+            last = self._relay.finish()
+        except ChaptersError as error:
+            self._record.status = error.status
+            if not outlet.stream:
+                raise
+            last = self._relay.failure(error)
+        except BaseException as error:
+            self._record.status = 499 if isinstance(error, asyncio.CancelledError | ConnectionError) else 500
+            raise
+        finally:
+            await asyncio.shield(asyncio.to_thread(self._remember))
+        response = await outlet.end_stream(last) if self._request.stream else outlet.whole(last)
+        if self._record.status == 200:
+            continue_early(services, self._model, self._fitter, self._relay, self._lane)
+        return response
+
+    async def _converse(self, path: str) -> None:
+        """Ask the model, and answer its recalls, until it has something for the harness."""
+        fitter, relay = self._fitter, self._relay
+        number = len(self._arrival.history.messages) + 1
+        for rounds in count(1):
+            await self._ask(path, first=rounds == 1)
+            said = relay.round.message()
+            real = tuple(call for call in said.calls if call.name not in relay.hidden)
+            hidden = () if relay.round.cut_short else tuple(call for call in said.calls if call.name in relay.hidden)
+            if hidden and not real and rounds > self._services.settings.recall_rounds + 1:
+                if self._request.structured:
+                    raise ServerError(f"The model did not answer. It said: {_GAVE_UP}")
+                await self._outlet.write(relay.say(_GAVE_UP))
+                said, hidden = said.but(text=f"{said.text}\n\n{_GAVE_UP}".strip()), ()
+            if rounds == 1 and not hidden:
+                return
+
+            # Hidden calls go first, since their answers will precede the harness's.
+            shown = admission.repaired(number, said.but(calls=hidden + real)).shown or said.but(calls=hidden + real)
+            last = bool(real) or not hidden
+            answers = await asyncio.to_thread(self._answers, hidden, rounds) if hidden else []
+            fitter.view = fitter.view.plus(
+                Entry(number, Form.REPLY if last else Form.HIDDEN, shown),
+                *(Entry(number, Form.HIDDEN, answer) for answer in answers),
+            )
+            if last:
+                return
+            await (fitter.fit() if self._may_continue else fitter.measure())
+
+    @property
+    def _may_continue(self) -> bool:
+        """Once in a request: after that, recalling would push out what had just been recalled."""
+        return not self._record.continuations
+
+    def _answers(self, calls: tuple[Call, ...], rounds: int) -> list[Message]:
+        fitter, context = self._fitter, self._fitter.context
+        tokens = context.share(context.settings.recall_tokens * len(calls), 0.3)
+        if not self._may_continue:
+            tokens = min(tokens, fitter.slack - context.ruler.message(self._relay.round.message()))
+        if rounds > context.settings.recall_rounds or (tokens < _SMALLEST_ANSWER and not self._may_continue):
+            return [Message("tool", _ANSWER_NOW, call_id=call.id) for call in calls]
+        self._record.recalls += len(calls)
+        lookup = recall.Recall(fitter.past, context.ruler, tokens // len(calls))
+        return [Message("tool", lookup.answer_call(call.values), call_id=call.id) for call in calls]
+
+    async def _ask(self, path: str, first: bool) -> None:
+        """One round, tried again while the server's complaint is one that can be put right."""
+        for attempt in count():
+            try:
+                await self._send(path, first)
+                return
+            except ServerError as error:
+                overflow = overflow_in(error)
+                if error.status in (502, 503):
+                    self._services.backend.forget(self._request.model)  # it may come back with another window
+                if attempt == _RETRIES or self._relay.round.started or not (overflow or pool_is_full(error)):
+                    raise
+                self._record.sent.pop()
+                await (self._make_room(overflow, attempt) if overflow else asyncio.sleep(_POOL_PAUSE * 2**attempt))
+
+    async def _make_room(self, overflow: Overflow, attempt: int) -> None:
+        """Learn from the refusal: either the window is smaller than we thought, or the prompt is larger."""
+        fitter, model, believed = self._fitter, self._model, self._model.window
+        self._record.overflows += 1
+        with suppress(ServerError):
+            await model.rediscover()
+        if overflow.window and overflow.window < model.window:
+            model.knowledge.learned = overflow.window
+        if overflow.prompt:
+            fitter.anchor(overflow.prompt)
+        elif model.window == believed:
+            fitter.anchor(fitter.size.ceiling * 5 // 4)
+        await fitter.measure_header()
+        if attempt or fitter.slack < 0 or not (overflow.window or overflow.prompt):
+            await fitter.continue_(attempt)
+
+    async def _send(self, path: str, first: bool) -> None:
+        fitter, relay, record = self._fitter, self._relay, self._record
+        left = max(1, self._model.window - fitter.size.ceiling - _MARGIN)
+        body = await asyncio.to_thread(self._commit, first, left)
+        relay.begin()
+        record.window = self._model.window
+        record.sent.append(Sent(fitter.prompt, fitter.view, fitter.size.tokens, relay.round))
+        async with self._model.generate(path, body, self._arrival.history.conversation) as reply:
+            self._outlet.headers = reply.headers
+            if reply.status != 200:
+                raise await reply.error()
+            await self._receive(reply)
+        if not relay.round.complete:
+            raise ServerError("The model server ended its answer before it was complete.")
+        self._learn(left)
+        if first:
+            self._at_tip = fitter.view
+
+    def _commit(self, first: bool, left: int) -> bytes:
+        """Store the view, and only then write the request that shows it to the model."""
+        fitter = self._fitter
+        if first:
+            self._record.deferrals = self._deferrals()
+        fitter.store(self._arrival.history.tip, self._lane, record=first)
+        extras = self._model.extras(self._request)
+        return codec.scrub(self._arrival.dialect.body(self._request, fitter.prompt, left, extras))
+
+    async def _receive(self, reply: Reply) -> None:
+        relay, record, events = self._relay, self._record, sse.Splitter()
+        try:
+            if not self._request.stream:
+                return relay.whole(await reply.read())
+            async for chunk in reply.chunks:
+                output: list[bytes] = []
+                try:
+                    for event in events.feed(chunk):
+                        output.append(relay.event(event))
+                finally:  # text that came just before an error is still the harness's
+                    await self._outlet.write(b"".join(output))
+                if record.first_token is None and relay.round.started:
+                    record.first_token = time.monotonic() - record.began
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ServerError(f"The model server's answer is not in the API's shape: {error!r}") from error
+
+    def _learn(self, left: int) -> None:
+        """Anchor the meter on the server's own count, and size the reserve by the reply."""
+        fitter, answer = self._fitter, self._relay.round
+        prompt = answer.usage.prompt
+        # A server that cannot count may report only the part that it had not cached.
+        if prompt and (self._model.can_count or prompt > fitter.size.tokens * 0.4):
+            fitter.anchor(prompt)
+        reply = answer.usage.completion or fitter.context.ruler.message(answer.message())
+        stopped = answer.cut_short and (self._request.output_limit or left) >= left
+        gauge = fitter.view.gauge
+        longest = budget.longest_reply(gauge.reply, max(reply, left) if stopped else reply, stopped)
+        fitter.view = replace(fitter.view, gauge=replace(gauge, reply=longest))
+
+    def _remember(self) -> None:
+        """Keep what the next request will need. A hidden exchange is filed under the reply that it led to."""
+        views, history = self._services.views, self._arrival.history
+        try:
+            if self._at_tip and self._at_tip.id:
+                views.save_gauge(self._at_tip)
+            if self._record.status == 200:
+                recalled = self._fitter.view.length > len(history.messages)
+                if self._stored.length == len(history.messages):  # a retry starts afresh, even to the same words
+                    views.discard(extend(history.tip, self._relay.message()), self._lane)
+                if recalled:
+                    self._fitter.store(extend(history.tip, self._relay.message()), self._lane)
+        except StoreError as error:
+            log.warning("%s", error)
+        self._services.ledger.close(self._record)
+
+    def _deferrals(self) -> list[tuple[int, int, int]]:
+        context = self._fitter.context
+        return [
+            (entry.number, context.ruler.message(context.messages[entry.number - 1]), context.size([entry]))
+            for entry in self._fitter.view.entries
+            if entry.form is Form.STUB and entry.number > self._stored.length
+        ]
+
+    def _keepalive(self) -> bytes:
+        return self._relay.keepalive() if self._request.stream else b""

@@ -1,0 +1,216 @@
+"""Making a history fit the window: the counting and storing around the decisions in `window`."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from proxy.archive import artifacts, chapters
+from proxy.archive.excerpts import excerpts_for
+from proxy.archive.references import Past
+from proxy.backends.model import Model
+from proxy.conversation import habits
+from proxy.conversation.message import Header, Message, Tool
+from proxy.dialects.base import Prompt
+from proxy.errors import ChaptersError, StoreError
+from proxy.server.intake import Arrival
+from proxy.server.services import Services
+from proxy.usage.record import Record
+from proxy.window import admission, budget, header, meter
+from proxy.window.context import Context, Ruler
+from proxy.window.continuation import DEEPEST, continued
+from proxy.window.meter import Size
+from proxy.window.view import Form, View
+
+# Templates refuse a prompt with no user message, so parts are counted behind this one.
+_ANY_REQUEST = Message("user", "x")
+_QUICK = 4000  # bytes of new text that take less time to admit than to hand to a thread
+
+
+class Fitter:
+    """Holds one request's view, and its size, while the request is being served."""
+
+    def __init__(
+        self, services: Services, arrival: Arrival, model: Model, tools: Sequence[Tool], view: View, record: Record
+    ) -> None:
+        self._services = services
+        self._model = model
+        self._record = record
+        self._counted: dict[Message, int] = {}
+        self._header_tokens = 0
+        self.arrival = arrival
+        self.tools = tools
+        self.view = view
+        self.size = Size(0, 0, 0)
+
+    @property
+    def context(self) -> Context:
+        settings, gauge, arrival = self._services.settings, self.view.gauge, self.arrival
+        ruler = Ruler(gauge.scale, settings.image_tokens, self._counted)
+        fixed = self._header_tokens + sum(ruler.message(message) for _, message in arrival.attached)
+        shares = budget.budget_for(self._model.window, fixed, gauge.reply, settings)
+        return Context(arrival.history, settings, shares, ruler, bool(self.tools), arrival.attached)
+
+    @property
+    def past(self) -> Past:
+        return Past(self._services.store, self.arrival.history, self.view.chapters)
+
+    @property
+    def prompt(self) -> Prompt:
+        messages = self.view.messages(self.arrival.history.messages, self.arrival.attached)
+        return Prompt(self.view.header, messages, self.tools)
+
+    @property
+    def slack(self) -> int:
+        return self.context.budget.limit - self.size.ceiling
+
+    async def admit(self) -> None:
+        """Take in the history's new messages, and continue if the room is then full."""
+        sent, kept = self.arrival.request.header, self.view.header
+        new = self.arrival.history.messages[self.view.length :]
+        underway = self.view.length > 1 or bool(new)
+        if kept != sent and not (underway and header.can_keep(kept, sent)):
+            self.view = replace(self.view, header=sent)
+        await self.measure_header()
+        if sum(len(message.wire) for message in new) <= min(_QUICK, admission.result_limit(self.context)):
+            self.view = admission.admit(self.view, self.context)
+        else:
+            await self._count_borderline(new)
+            self.view = await asyncio.to_thread(admission.admit, self.view, self.context)
+        await self.fit()
+        if new and new[-1].role != "assistant" and (note := await self._note(new[-1])):
+            self.view = self.view.noting(note)
+            self.view = meter.unanchored(self.view) if self.view.gauge.entries == len(self.view.entries) else self.view
+            await self.fit()
+
+    async def fit(self) -> None:
+        await self.measure()
+        if self.slack < 0:
+            await self._model.rediscover()  # a server that restarted with a larger window spares us the cost
+            if self.slack < 0:
+                await self.continue_()
+
+    async def continue_(self, shallowest: int = 0) -> None:
+        """Archive the older part of the view, cutting deeper until what is left fits."""
+        history, before = self.arrival.history, self.size.tokens
+        full = self.view = replace(self.view, header=self.arrival.request.header)
+        await self.measure_header()
+        known = await asyncio.to_thread(chapters.along, self._services.store, history, full.chapters)
+        for depth in range(min(shallowest, DEEPEST), DEEPEST + 1):
+            self.view = await asyncio.to_thread(continued, full, known, depth, self.context)
+            await self.measure(exactly=True)
+            full = replace(full, gauge=self.view.gauge)
+            if self.slack >= 0:
+                break
+        shares = self.context.budget
+        if self.size.ceiling > shares.window - shares.reserve // 2:
+            raise ChaptersError(
+                f"No room is left for a reply. The window is {shares.window:,} tokens, the system prompt and tools "
+                f"take {shares.header:,}, and the shortest table of contents {self.size.tokens - shares.header:,}. "
+                "Start the server with a larger context, or have the harness send a shorter system prompt.",
+                code="header_too_large",
+            )
+        self._record.continuations.append((before, self.size.tokens))
+
+    async def measure(self, exactly: bool = False) -> None:
+        """Find the view's size. The tokenizer is asked only when the doubt in the estimate could matter."""
+        context = self.context
+        self.size = size = meter.measure(self.view, context)
+        settled = size.ceiling - size.tokens <= (context.budget.limit - size.tokens) / 4
+        hopeless = size.tokens > 3 * context.budget.window
+        if not size.guessed or hopeless or (settled and not exactly):
+            return
+        if (tokens := await self._count_view(context)) is None:
+            self.size = size.cautious()
+        else:
+            self.anchor(tokens)
+
+    def anchor(self, tokens: int) -> None:
+        self.view = meter.anchor(self.view, self.context, tokens)
+        self.size = Size(tokens, tokens, 0)
+
+    async def measure_header(self) -> None:
+        """Count the header, and refuse one that leaves no room."""
+        whole, scale = self.view.header, self.view.gauge.scale
+        tokens = await self._count_header(whole, self.tools)
+        self._header_tokens = tokens or round(whole.weight * scale) + 200 * len(self.tools)
+        if not budget.has_room(self._model.window, self.context.budget.header):
+            await self._model.rediscover()
+        if not budget.has_room(self._model.window, fixed := self.context.budget.header):
+            text = replace(whole, tools=())
+            system = min(await self._count_header(text, ()) or round(text.weight * scale), self._header_tokens)
+            attached = fixed - self._header_tokens
+            raise budget.no_room(self._model.window, system, self._header_tokens - system, attached)
+
+    def store(self, key: bytes, lane: str, record: bool = True) -> None:
+        """Make the view durable, in the order that leaves no citation without its file. This blocks.
+
+        A store that cannot be written stops only a view that refers to something new.
+        """
+        services, history = self._services, self.arrival.history
+        unsaved = services.views.unsaved(self.view)
+        try:
+            if not history.durable:
+                raise StoreError(f"Cannot write the store in {services.store.root}. Is the disk full or read-only?")
+            artifacts.save(services.store, history, (artifact for entry in unsaved for artifact in entry.artifacts))
+            if unsaved and unsaved[0].form is Form.TOC:
+                chapters.save(services.store, history, self.view.chapters)
+            if record:
+                self.view = services.views.save(history, key, lane, self.view)
+        except StoreError:
+            if any(entry.form in (Form.STUB, Form.PREVIEW, Form.TOC) for entry in unsaved):
+                raise
+            self.view = replace(self.view, id=0)
+
+    async def _note(self, newest: Message) -> str:
+        notice = header.date_notice(self.view.header, self.arrival.request.header)
+        notes = [] if any(notice in entry.note for entry in self.view.entries) else [notice]
+        if newest.role == "user":
+            notes.append(await asyncio.to_thread(excerpts_for, self.past, self.view, self.context))
+        return "\n\n".join(filter(None, notes))
+
+    async def _count_borderline(self, new: Sequence[Message]) -> None:
+        """Count the newest outputs whose estimate cannot say whether they are oversized."""
+        context = self.context
+        limit, ruler = admission.result_limit(context), context.ruler
+
+        def borderline() -> list[Message]:
+            outputs = [message for message in new[-16:] if habits.is_output(message) and not message.media]
+            return [m for m in outputs if limit / 2 < ruler.message(m) < limit * 2 and m.ceiling >= limit]
+
+        for message in await asyncio.to_thread(borderline):
+            if tokens := await self._count_after_request([Message("assistant", message.text), _ANY_REQUEST]):
+                self._counted[message] = tokens
+
+    async def _count_view(self, context: Context) -> int | None:
+        gauge, prompt = self.view.gauge, self.prompt
+        fresh = [entry.message(context.messages) for entry in self.view.entries[gauge.entries :]]
+        # Templates drop earlier reasoning when a new turn begins, so the old count no longer holds.
+        rerendered = any(m.role == "user" for m in fresh) and any(m.reasoning for m in prompt.messages)
+        if (
+            gauge.tokens
+            and fresh
+            and fresh[0].role == "assistant"
+            and not (rerendered or meter.drift(self.view, context))
+        ):
+            added = await self._count_after_request(fresh)
+            return None if added is None else gauge.tokens + added
+        return await self._count(prompt)
+
+    async def _count_after_request(self, messages: Sequence[Message]) -> int | None:
+        """What these messages add to a prompt, template and all."""
+        base = await self._count_header(Header(), ())
+        total = base and await self._count(Prompt(Header(), [_ANY_REQUEST, *messages]))
+        return total - base if base and total and total > base else None
+
+    async def _count_header(self, head: Header, tools: Sequence[Tool]) -> int | None:
+        name = f"{head.digest}+{len(tools)}"
+        return self._model.knowledge.counts.get(name) or await self._count(Prompt(head, [_ANY_REQUEST], tools), name)
+
+    async def _count(self, prompt: Prompt, remember_as: str = "") -> int | None:
+        if not self._model.can_count:
+            return None
+        pictures = sum(len(message.media) for message in prompt.messages)
+        texts = [message.but(media=()) if message.media else message for message in prompt.messages]
+        fields = self.arrival.dialect.as_chat(self.arrival.request, replace(prompt, messages=texts))
+        tokens = await self._model.count(fields, remember_as)
+        return tokens and tokens + pictures * self._services.settings.image_tokens

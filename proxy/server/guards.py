@@ -1,0 +1,52 @@
+"""Who may reach the proxy. It holds all that an agent ever saw, and any web page can send requests to loopback."""
+
+import base64
+import hmac
+import ipaddress
+from contextlib import suppress
+
+from aiohttp import web
+
+from proxy import codec
+from proxy.errors import ChaptersError
+from proxy.server.headers import api_key
+from proxy.settings import Settings
+
+# No one can register these names, so no web page can be served from them and then be pointed at this machine.
+_LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def require_key_off_loopback(settings: Settings) -> None:
+    if not (settings.key or is_loopback(settings.host)):
+        raise ChaptersError(
+            f"Binding to {settings.host!r} lets other machines read the archive, so it needs a key. "
+            "Set CHAPTERS_KEY, and give the same value to the harness as its API key."
+        )
+
+
+def check(request: web.Request, key: str) -> None:
+    headers = request.headers
+    if key and not any(hmac.compare_digest(codec.encode(given), codec.encode(key)) for given in _keys(request)):
+        raise ChaptersError("This proxy needs its key, as the API key or as a password.", 401, "invalid_api_key")
+    host = headers.get("host", "").lower()
+    name = host.partition("]")[0].lstrip("[") if host.startswith("[") else host.partition(":")[0]
+    if not (key or is_loopback(name) or name in _LOCAL_NAMES):
+        raise ChaptersError("Without a key, this proxy answers only to localhost and 127.0.0.1.", 403, "forbidden")
+    origin = headers.get("origin", "").lower()
+    foreign = (origin == "null" or origin.startswith("http")) and origin.partition("://")[2] != host
+    if foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise ChaptersError("Web pages from other origins may not use this proxy.", 403, "forbidden")
+
+
+def _keys(request: web.Request) -> list[str]:
+    keys = api_key(request.headers).split("\n")
+    if request.headers.get("authorization", "").lower().startswith("basic "):  # a browser, at the dashboard
+        with suppress(ValueError):
+            keys.append(base64.b64decode(keys[0]).decode().partition(":")[2])
+    return keys

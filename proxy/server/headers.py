@@ -1,0 +1,19 @@
+"""Which HTTP headers cross the proxy."""
+
+from collections.abc import Mapping
+
+# These describe one connection, or a body that has been decoded on the way.
+_OF_THE_HOP = {
+    *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding"),
+    *("upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding"),
+}
+
+
+def onward(headers: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for name, value in headers.items() if (key := name.lower()) not in _OF_THE_HOP}
+
+
+def api_key(headers: Mapping[str, str]) -> str:
+    """`headers` has lower-case names, or ignores case."""
+    bearer = headers.get("authorization", "").split(None, 1)[-1:]
+    return "\n".join(dict.fromkeys(filter(None, [*bearer, headers.get("x-api-key"), headers.get("api-key")])))

@@ -1,0 +1,102 @@
+"""From a request's bytes to its place in the tree, at a cost that follows what is new."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, count
+from operator import is_not, ne
+from typing import Any
+
+from proxy.archive import lineage
+from proxy.archive.store import Store
+from proxy.conversation import habits
+from proxy.conversation.identity import History, Scope
+from proxy.conversation.message import Message
+from proxy.dialects.base import Dialect, Request
+from proxy.errors import ChaptersError
+
+MOST_MESSAGES = 200_000
+_REMEMBERED, _REMEMBERED_BYTES = 64, 64 << 20
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """`attached` are messages that the harness moves about, and that are therefore no part of the history."""
+
+    dialect: Dialect
+    request: Request
+    history: History
+    attached: Sequence[tuple[int, Message]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """An earlier request: its raw items, the messages read from them, and what those were identified as."""
+
+    items: Sequence[bytes]
+    read: Sequence[tuple[int, Message]]
+    sent: Sequence[Message]
+    history: History
+    size: int = 0
+
+
+class Intake:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._seen: list[_Seen] = []
+        self._lock = threading.Lock()
+
+    def take(self, dialect: Dialect, scope: Scope, body: bytes) -> Arrival | None:
+        """None for a request that holds no conversation to manage."""
+        try:
+            request = dialect.parse(body)
+            if request is None or not request.items:
+                return None
+            if len(request.items) > MOST_MESSAGES:
+                raise ValueError(f"it has {len(request.items):,} messages, and the limit is {MOST_MESSAGES:,}")
+            shared, seen = self._closest(scope, request.items)
+            read = _read(dialect, request.items, shared, seen)
+        except ValueError as error:
+            raise ChaptersError(f"The request is malformed: {error}.") from error
+        except RecursionError as error:
+            raise ChaptersError("The request is malformed: its JSON is nested too deeply.") from error
+
+        sent = [message for _, message in read]
+        sent, attached = (sent, []) if request.header.tools else habits.split_attachments(sent)
+        same = _common(sent, seen.sent, is_not)
+        known = History(scope, "", seen.history.messages[:same], seen.history.keys[:same])
+        history = lineage.identify(self._store, known, sent, len(request.header.tools))
+        items = [*seen.items[:shared], *request.items[shared:]]  # the old objects, which the messages share
+        superseded = seen if seen.history.conversation == history.conversation else None
+        self._remember(_Seen(items, read, sent, history, len(body)), superseded)
+        return Arrival(dialect, request, history, attached)
+
+    def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
+        best = 0, _Seen((), (), (), History(scope))
+        for seen in self._seen:
+            if seen.history.scope == scope and (shared := _common(items, seen.items, ne)) > best[0]:
+                best = shared, seen
+                if shared == len(seen.items) > 2:
+                    break
+        return best
+
+    def _remember(self, seen: _Seen, superseded: _Seen | None) -> None:
+        with self._lock:
+            kept, size = [seen], seen.size
+            for other in self._seen[: _REMEMBERED - 1]:
+                if other is not superseded and (size := size + other.size) <= _REMEMBERED_BYTES:
+                    kept.append(other)
+            self._seen = kept
+
+
+def _read(dialect: Dialect, items: Sequence[bytes], shared: int, seen: _Seen) -> list[tuple[int, Message]]:
+    """Read only the items after the `shared` ones. A reply can span items, so one at the edge is read again."""
+    read = list(seen.read)
+    while read and (read[-1][0] > shared or (read[-1][0] == shared and read[-1][1].role == "assistant")):
+        read.pop()
+    start = read[-1][0] if read else 0
+    return read + [(start + end, message) for end, message in dialect.read(items[start:])]
+
+
+def _common(one: Sequence[Any], other: Sequence[Any], differ: Any) -> int:
+    return next(compress(count(), map(differ, one, other)), min(len(one), len(other)))

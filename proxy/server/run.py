@@ -1,0 +1,91 @@
+"""Starting and stopping the proxy."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from proxy.archive.store import Store
+from proxy.archive.views import Views
+from proxy.backends.model import Backend
+from proxy.backends.tokenizer import load_tokenizer
+from proxy.backends.transport import Http, Transport
+from proxy.errors import ChaptersError
+from proxy.server import guards
+from proxy.server.app import create_app
+from proxy.server.idle import Idle
+from proxy.server.intake import Intake
+from proxy.server.services import Services
+from proxy.settings import Settings
+from proxy.usage.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+_LONGEST_GOODBYE = 3600  # seconds that a reply under way may take to finish; a second signal ends it at once
+
+
+def serve(settings: Settings) -> None:
+    """Run until interrupted."""
+    sys.setswitchinterval(0.001)  # so that a thread busy with a huge message holds up a stream only this long
+    if sys.platform == "win32":
+        asyncio.run(_serve(settings))
+    else:
+        import uvloop
+
+        uvloop.run(_serve(settings))
+
+
+@asynccontextmanager
+async def running(settings: Settings, transport: Transport) -> AsyncIterator[str]:
+    """A proxy in this event loop, as its address. It closes `transport` when it stops."""
+    try:
+        guards.require_key_off_loopback(settings)
+        store = Store(settings.store_path)
+        backend = Backend(transport, settings, load_tokenizer(settings.tokenizer) if settings.tokenizer else None)
+        services = Services(settings, store, Intake(store), Views(store), backend, Ledger(store), Idle())
+        runner = web.AppRunner(
+            create_app(services), handler_cancellation=True, access_log=None, shutdown_timeout=_LONGEST_GOODBYE
+        )
+        await runner.setup()
+        try:
+            yield await _listen(runner, settings)
+        finally:
+            await runner.cleanup()
+            await services.idle.close()
+    finally:
+        await transport.close()
+
+
+async def _serve(settings: Settings) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def on_signal(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stop.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    async with running(settings, Http(settings.server_root)) as address:
+        log.info(
+            "Set the harness's base URL to %s/v1 | server %s | store %s",
+            address,
+            settings.server_root,
+            settings.store_path,
+        )
+        await stop.wait()
+        log.info("Stopping once the replies under way have finished.")
+
+
+async def _listen(runner: web.AppRunner, settings: Settings) -> str:
+    try:
+        await web.TCPSite(runner, settings.host, settings.port).start()
+    except OSError as error:
+        raise ChaptersError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try --port."
+        ) from error
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    return f"http://{host}:{runner.addresses[0][1]}"

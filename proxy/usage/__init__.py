@@ -1,0 +1,1 @@
+"""What each request cost, and how well the server's cache served it."""

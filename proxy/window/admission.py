@@ -1,0 +1,182 @@
+"""How each new message will look in the view. This is decided once, before the message is ever prefilled."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from proxy.conversation import activity, habits
+from proxy.conversation.message import Call, Message
+from proxy.window import tidy
+from proxy.window.context import Context
+from proxy.window.stubs import SMALLEST_STUB, deferred
+from proxy.window.view import Entry, Form, View
+
+_WORTH_A_POINTER = 100  # tokens
+_WORTH_TIDYING = 600  # tokens saved; below this the model gets the output exactly as the tool gave it
+_CAN_FIT = 0.9  # of the room
+
+
+def admit(view: View, context: Context) -> View:
+    """The view with the messages that the history has gained."""
+    for first, last in steps(context.messages, view.length + 1):
+        view = view.plus(*admit_step(view, first, last, int(context.budget.room * _CAN_FIT), context))
+    return view
+
+
+def steps(messages: Sequence[Message], first: int) -> Iterator[tuple[int, int]]:
+    """From `first` on, the range of each assistant message with all that follows before the next."""
+    for number in range(first + 1, len(messages) + 2):
+        if number > len(messages) or messages[number - 1].role == "assistant":
+            yield first, number - 1
+            first = number
+
+
+def result_limit(context: Context) -> int:
+    return context.share(context.settings.result_tokens, 0.4)
+
+
+def admit_step(view: View, first: int, last: int, allowance: int, context: Context) -> list[Entry]:
+    """Entries for one step, within `allowance` tokens unless even their stubs are more."""
+    entries: list[Entry] = []
+    outputs: list[int] = []
+    for number in range(first, last + 1):
+        message = context.messages[number - 1]
+        if not habits.is_output(message):
+            entries.append(repaired(number, message))
+            continue
+        entry, asked_again = _output(view.plus(*entries), number, context)
+        if not asked_again:
+            outputs.append(len(entries))
+        entries.append(entry)
+
+    stub = context.share(context.settings.stub_tokens, 0.1)
+    _defer_largest(entries, outputs, context.share(context.settings.step_tokens, 0.45), stub, context)
+    _defer_largest(entries, range(len(entries)), allowance, allowance // 4, context)
+    return entries
+
+
+def _defer_largest(entries: list[Entry], among: Sequence[int], total: int, each: int, context: Context) -> None:
+    """Defer the largest of `entries[among]` until together they fit in `total`."""
+    sizes = {index: context.size([entries[index]]) for index in among}
+    excess = sum(sizes.values()) - total
+    each = max(SMALLEST_STUB, min(each, total // max(1, len(sizes))))
+    # What the user wrote goes last.
+    for index in sorted(sizes, key=lambda at: (bool(habits.request_in(_original(entries[at], context))), -sizes[at])):
+        if excess > 0 and sizes[index] > each:
+            entry = entries[index]
+            entries[index] = deferred(entry.number, _original(entry, context), each, context)
+            excess -= sizes[index] - context.size([entries[index]])
+
+
+def _original(entry: Entry, context: Context) -> Message:
+    return repaired(entry.number, context.messages[entry.number - 1]).message(context.messages)
+
+
+def repaired(number: int, message: Message) -> Entry:
+    """llama.cpp fails on every request whose history has arguments that are not JSON."""
+    if all(call.values is not None for call in message.calls):
+        return Entry(number)
+
+    def repair(call: Call) -> Call:
+        wrapped = {"invalid_arguments": call.arguments} if call.arguments.strip() else {}
+        return call if call.values is not None else call.with_values(wrapped)
+
+    return Entry(number, Form.TIDIED, message.but(calls=tuple(map(repair, message.calls))))
+
+
+def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
+    """A tool's output, and whether the model has asked for it again after getting only a stub."""
+    ruler, message = context.ruler, context.messages[number - 1]
+    entry = Entry(number)
+    if habits.says_unchanged(message) and (content := _unchanged_content(view, number, context)):
+        message = message.but(text=content)
+        entry = Entry(number, Form.TIDIED, message)
+    size, limit = ruler.message(message), result_limit(context)
+    if size < min(_WORTH_A_POINTER, limit):
+        return entry, False
+
+    twins = [old for old in view.entries if old.form in _OF_THE_HISTORY and _same(old, message, context)]
+    if shown := next((old for old in twins if old.form in (Form.WHOLE, Form.TIDIED)), None):
+        pointer = f"[Identical to {_describe(shown.number, context)}.]"
+        return Entry(number, Form.POINTER, message.but(text=pointer)), False
+    if size < 3 * limit:
+        entry = _tidied(entry, message, view, context)
+        size = context.size([entry])
+    if any(old.form is Form.STUB for old in twins) and size <= context.budget.room * 0.7:
+        return entry, True
+    if size >= limit:
+        tokens = context.share(context.settings.stub_tokens, 0.1)
+        pictures = ruler.image_tokens * len(message.media)
+        return deferred(number, message, tokens + (pictures if pictures < limit else 0), context), False
+    return entry, False
+
+
+_OF_THE_HISTORY = Form.WHOLE, Form.TIDIED, Form.STUB
+
+
+def _same(old: Entry, message: Message, context: Context) -> bool:
+    earlier = context.messages[old.number - 1]
+    return earlier.text == message.text and earlier.media == message.media and earlier.role == message.role
+
+
+def _tidied(entry: Entry, message: Message, view: View, context: Context) -> Entry:
+    ruler, text, form = context.ruler, message.text, Form.TIDIED
+    size = ruler.text(text)
+    call = _call_of(entry.number, context)
+    if not (call and activity.action_of(call).paths):  # in a file, control characters are content
+        quiet = tidy.without_terminal_noise(text)
+        text = quiet if size - ruler.text(quiet) >= _WORTH_A_POINTER else text
+    if size >= _WORTH_TIDYING:
+        fresh = tidy.without_repeats(text, _texts_in(view, context))
+        thinned = tidy.with_fewer_numbers(fresh)
+        if size - ruler.text(thinned) >= _WORTH_TIDYING:
+            text, form = thinned, Form.TIDIED if fresh == text else Form.POINTER
+    return entry if text == message.text else replace(entry, form=form, shown=message.but(text=text))
+
+
+def _texts_in(view: View, context: Context) -> Iterator[tuple[str, str]]:
+    """What the model can read in full, each with words that tell it where."""
+    for entry in view.entries:
+        if entry.form in (Form.WHOLE, Form.TIDIED, Form.POINTER):
+            message = entry.message(context.messages)
+            if habits.is_output(message) and len(message.text) > 300:
+                yield _describe(entry.number, context), message.text
+            for call in message.calls:
+                for _, new in activity.action_of(call).edits:
+                    yield f"your {call.name} call above (m{entry.number})", new
+
+
+def _describe(number: int, context: Context) -> str:
+    """The model sees no message numbers, so a pointer also names the call."""
+    call = _call_of(number, context)
+    if call is None:
+        return f"the output above (m{number})"
+    action = activity.action_of(call)
+    subject = " ".join((action.paths[0].rpartition("/")[2] if action.paths else action.command).split())[:60]
+    return f"the result of {call.name} {subject}".rstrip() + f" above (m{number})"
+
+
+def _call_of(number: int, context: Context) -> Call | None:
+    call_id = context.messages[number - 1].call_id
+    for index in range(number - 2, -1, -1):
+        if (message := context.messages[index]).role != "tool":
+            return next((call for call in message.calls if call.id == call_id), None)
+    return None
+
+
+def _unchanged_content(view: View, number: int, context: Context) -> str:
+    """The earlier read that a "file unchanged" notice leans on, if the model can no longer see it."""
+    call = _call_of(number, context)
+    if call is None:
+        return ""
+    paths = activity.action_of(call).paths
+    reads = [
+        (earlier.values == call.values, at, result)
+        for at, earlier, result in activity.results(context.messages, 1, number - 1)
+        if earlier.name == call.name and activity.action_of(earlier).paths == paths
+        if not (habits.says_unchanged(result) or habits.is_blanked(result))
+    ]
+    if not reads:
+        return ""
+    _, at, result = max(reads, key=lambda read: read[:2])
+    visible = any(entry.number == at and entry.form in (Form.WHOLE, Form.TIDIED) for entry in view.entries)
+    return "" if visible else result.text

@@ -1,0 +1,130 @@
+"""Stand-ins for text that is stored and not shown. A good one makes a second call needless."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from proxy.conversation import habits
+from proxy.conversation.activity import error_lines
+from proxy.conversation.message import Call, Message
+from proxy.window.context import Context
+from proxy.window.outline import outline, spread
+from proxy.window.tidy import without_terminal_noise
+from proxy.window.view import Artifact, Entry, Form
+
+SMALLEST_STUB = 70
+_SHORTEST_PREVIEW = 24
+
+
+def deferred(number: int, message: Message, tokens: int, context: Context) -> Entry:
+    """The message in about `tokens`, with whatever is too long for that stored as artifacts."""
+    ruler, artifacts = context.ruler, []
+    pictures = ruler.image_tokens * len(message.media)
+    if pictures > tokens:
+        artifacts = [Artifact(number, media) for media in message.media]
+    handles = [media.handle() for media in message.media] if artifacts else []
+    texts = [message.text, *(text for call in message.calls for text in _strings(call.values))]
+    each = _fair_share([ruler.text(text) for text in texts], tokens - (0 if artifacts else pictures))
+
+    def shrink(text: str, ref: str = "") -> str:
+        if ruler.text(text) <= max(each, SMALLEST_STUB):
+            return text
+        artifacts.append(artifact := Artifact(number, text))
+        size = each if message.role == "user" and not habits.is_output(message) else context.settings.stub_tokens
+        return stub(artifact, ref or artifact.id, min(each, size), context)
+
+    def shrink_call(call: Call) -> Call:
+        shrunk = call.with_values(_map_strings(call.values or {}, shrink))
+        if ruler.text(shrunk.arguments) <= max(tokens, 2 * SMALLEST_STUB):
+            return shrunk
+        return call.with_values({"arguments": shrink(call.arguments)})  # many small values, and no large one
+
+    shown = message.but(
+        text="\n".join([shrink(message.text, f"m{number}"), *handles]),
+        calls=tuple(map(shrink_call, message.calls)),
+        reasoning=message.reasoning if ruler.text(message.reasoning) <= tokens // 4 else f"[stored in m{number}]",
+        media=() if handles else message.media,
+    )
+    return Entry(number, Form.STUB, shown, artifacts=tuple(artifacts))
+
+
+def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
+    """Size and reference, then the first lines, the errors, an outline and the last lines."""
+    text, ruler = str(artifact.content), context.ruler
+    lines = text.count("\n") + 1
+    how = context.how_to_read(ref, f"1-{min(lines, 100)}")
+    more = (
+        f"Read lines with {how}, or search it with query." if context.has_tool else f"For more, write the line: {how}"
+    )
+    head = (
+        f"[Stored as {ref}, shown in part: {lines:,} lines, {len(text):,} characters"
+        f"{'' if ref == artifact.id else f', artifact {artifact.id}'}{context.file(artifact.path)}. {more}]"
+    )
+    tokens -= ruler.text(head) + 15
+    if tokens < 20:
+        return head
+    marks = outline(text)
+    found = [f"{number}: {line[:200]}" for number, line in islice(error_lines(text), 1000)]
+    errors = ruler.take(map(without_terminal_noise, spread(found, 8)), tokens // (8 if marks else 3))
+    marks = ruler.take(spread(marks, max(1, tokens // 25)), tokens * 3 // 5)
+    middle = _titled(f"Errors ({len(errors)} of {len(found)})", errors) + _titled("Outline", marks)
+    start, end = ends(text, tokens - ruler.text("\n".join(middle)), context)
+    return "\n".join([head, start, "[…]", *middle, "[Last lines]", end])
+
+
+def ends(text: str, tokens: int, context: Context) -> tuple[str, str]:
+    """The two ends of a text in `tokens` together, cut between lines unless a line is too long."""
+    reach = tokens * 10
+    start = context.ruler.clip(without_terminal_noise(text[:reach]), tokens // 2)
+    end = context.ruler.clip(without_terminal_noise(text[len(start) :][-reach:]), tokens // 2, keep="end")
+    whole_start, whole_end = start.rpartition("\n")[0], end.partition("\n")[2]
+    return (
+        whole_start if 2 * len(whole_start) > len(start) else start,
+        whole_end if 2 * len(whole_end) > len(end) else end,
+    )
+
+
+def preview(number: int, message: Message, tokens: int, context: Context) -> Entry:
+    """An older message of the tail: enough to follow the work, with each of its texts cut to `tokens`."""
+    tokens = max(tokens, _SHORTEST_PREVIEW)
+
+    def shorten(text: str) -> str:
+        if context.ruler.text(text) <= tokens + 10:
+            return text
+        return f"{without_terminal_noise(context.ruler.clip(text, tokens))}[… rest in m{number}]"
+
+    text = message.text if habits.request_in(message) else shorten(message.text)
+    shown = message.but(
+        text="\n".join([text, *(media.handle() for media in message.media)]),
+        calls=tuple(call.with_values(_map_strings(call.values or {}, shorten)) for call in message.calls),
+        reasoning="",
+        media=(),
+    )
+    return Entry(number, Form.PREVIEW, shown, artifacts=tuple(Artifact(number, media) for media in message.media))
+
+
+def _fair_share(sizes: list[int], total: int) -> int:
+    """The level at which to cut the largest sizes so that all add up to `total`."""
+    for index, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - index) > total:
+            return total // (len(sizes) - index)
+        total -= size
+    return max(sizes)
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return [f"[{title}]", *lines] if lines else []
+
+
+def _strings(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _map_strings(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
