@@ -1,9 +1,7 @@
 """The routes: the proxy's own, those that hold a conversation, and the rest."""
 
 import asyncio
-import re
 import time
-from urllib.parse import unquote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,23 +12,25 @@ from proxy.conversation.identity import Scope
 from proxy.dialects import DIALECTS
 from proxy.dialects.base import Dialect
 from proxy.errors import ChaptersError
-from proxy.server import guards
+from proxy.server import dashboard, guards, indexing, reports, token_count
 from proxy.server.exchange import Exchange, hidden_tools
-from proxy.server.headers import api_key, onward
+from proxy.server.headers import onward
 from proxy.server.intake import Arrival
 from proxy.server.outlet import Outlet
 from proxy.server.passthrough import pass_through
+from proxy.server.routing import dialect_of, scope_of, server_path
 from proxy.server.services import SERVICES, Services
-from proxy.settings import PROJECT_NAME
+from proxy.server.shadow import shadow
 from proxy.window.view import View
 
 LARGEST_BODY = 128 << 20
-_PROJECT = re.compile(r"/p/([^/?]*)(/.*)")
 
 
 def create_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[_guarded], client_max_size=LARGEST_BODY)
     app[SERVICES] = services
+    for feature in (reports, dashboard, token_count, indexing):
+        feature.setup(app)
     app.router.add_route("*", "/{path:.*}", _proxy)
     return app
 
@@ -45,7 +45,7 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
         error = ChaptersError(f"The request is larger than the limit of {LARGEST_BODY >> 20} MiB.", 413)
     except ChaptersError as caught:
         error = caught
-    dialect = _dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
+    dialect = dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
     challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
     body = codec.dumps(dialect.error(error))
     return web.Response(body=body, status=error.status, headers=challenge, content_type="application/json")
@@ -53,20 +53,22 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
 
 async def _proxy(request: web.Request) -> web.StreamResponse:
     services = request.app[SERVICES]
-    project, path = _split_project(request.rel_url.raw_path_qs, services.settings.project)
+    path = server_path(request)
     if path.startswith("/chapters/"):
         raise ChaptersError("The proxy has no such page.", 404)
-    dialect = _dialect_of(request.path) if request.method == "POST" else None
+    dialect = dialect_of(request.path) if request.method == "POST" else None
     if dialect is None:
         return await pass_through(request, path, services.backend.transport)
 
     body, began = await request.read(), time.monotonic()
-    scope = Scope(services.store.owner(api_key(request.headers)), project, dialect.name)
+    scope = scope_of(request, dialect)
     async with services.idle.request(scope):
         arrival, view = await asyncio.to_thread(_arrive, services, dialect, scope, body)
         if arrival is None:
             return await pass_through(request, path, services.backend.transport)
         path = dialect.path + "".join(path.partition("?")[1:])
+        if services.settings.shadow:
+            return await shadow(services, arrival, request, path, began)
         return await Exchange(services, arrival, view, Outlet(request), began).run(path, onward(request.headers))
 
 
@@ -75,16 +77,3 @@ def _arrive(services: Services, dialect: Dialect, scope: Scope, body: bytes) -> 
         lane = lane_of(arrival.request.model, bool(hidden_tools(arrival)))
         return arrival, services.views.latest(arrival.history, lane)
     return None, None
-
-
-def _dialect_of(path: str) -> Dialect | None:
-    """Harnesses differ on whether `/v1` belongs to the base URL, so it may come twice or not at all."""
-    route = re.sub(r"^(?:/p/[^/]*)?(?:/v1)*", "/v1", path.rstrip("/"))
-    return next((dialect for dialect in DIALECTS.values() if dialect.path == route), None)
-
-
-def _split_project(path: str, default: str) -> tuple[str, str]:
-    named = _PROJECT.fullmatch(path)
-    if named and not re.fullmatch(PROJECT_NAME, unquote(named[1])):
-        raise ChaptersError("A project's name in /p/NAME/ is up to 64 letters, digits, '.', '_' or '-'.")
-    return (unquote(named[1]), named[2]) if named else (default, path)

@@ -13,7 +13,7 @@ from proxy.archive.store import Store
 from proxy.archive.views import Views
 from proxy.backends.model import Backend
 from proxy.backends.tokenizer import load_tokenizer
-from proxy.backends.transport import Http, Transport
+from proxy.backends.transport import Transport
 from proxy.errors import ChaptersError
 from proxy.server import guards
 from proxy.server.app import create_app
@@ -21,6 +21,7 @@ from proxy.server.idle import Idle
 from proxy.server.intake import Intake
 from proxy.server.services import Services
 from proxy.settings import Settings
+from proxy.tapes import transport_for
 from proxy.usage.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ async def _serve(settings: Settings) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    async with running(settings, Http(settings.server_root)) as address:
+    async with running(settings, transport_for(settings)) as address:
         log.info(
             "Set the harness's base URL to %s/v1 | server %s | store %s",
             address,

@@ -8,7 +8,7 @@ import click
 from proxy.cli.harnesses import HARNESSES, PLACEHOLDER_KEY, Setup, settings_for
 
 
-@click.command(epilog=f"HARNESS is one of: {', '.join(HARNESSES)}.")
+@click.command("connect", epilog=f"HARNESS is one of: {', '.join(HARNESSES)}.")
 @click.argument("harness")
 @click.option("--url", metavar="URL", default="http://127.0.0.1:8484", show_default=True, help="The proxy's address.")
 @click.option(
