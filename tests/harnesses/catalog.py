@@ -22,9 +22,12 @@ class Harness:
     overrides: Mapping[str, str] = field(default_factory=dict)
     # Characters of command output that the harness still passes on whole.
     largest_result: int = 40_000
+    proxy_environment: Mapping[str, str] = field(default_factory=dict)
 
 
 _LITELLM_OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+# For harnesses that cut output so short that nothing would be oversized by default.
+_LOW_RESULT_LIMIT = {"CHAPTERS_RESULT_TOKENS": "2000"}
 
 _HARNESSES = (
     Harness(
@@ -64,6 +67,7 @@ _HARNESSES = (
         "0.177.4",
         "{command} exec --sandbox danger-full-access -c analytics.enabled=false -c features.plugins=false {task}",
         largest_result=9_500,
+        proxy_environment=_LOW_RESULT_LIMIT,
     ),
     Harness(
         "claude",
@@ -107,6 +111,7 @@ _HARNESSES = (
         "{command} --yolo --exit-immediately --task {task}",
         _LITELLM_OFFLINE,
         largest_result=9_500,
+        proxy_environment=_LOW_RESULT_LIMIT,
     ),
 )
 

@@ -50,7 +50,7 @@ def run(harness: Harness, path: list[Path], folder: Path, window: int | None) ->
         model = stack.enter_context(HarnessModel(scenario.answer, window or UNLIMITED_WINDOW))
         url = model.url
         if window is not None:
-            proxy = stack.enter_context(Proxy(model.url, folder / "store"))
+            proxy = stack.enter_context(Proxy(model.url, folder / "store", env=harness.proxy_environment))
             stack.callback(lambda: (folder / "proxy.log").write_text(proxy.log(), encoding="utf-8"))
             url = proxy.url
         status = _launch(harness, settings_for(harness.name, url, MODEL), scenario, path, folder)

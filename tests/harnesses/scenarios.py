@@ -104,9 +104,11 @@ class Scenario:
         if not self.is_main(request):
             return says("Read the logs")
         self.main.append(visit)
-        opening = next(text_of(message) for message in request["messages"] if message["role"] == "user")
-        if opening.startswith(TOC) and opening not in self.tocs:
-            self.tocs.append(opening)
+        # The TOC is the first user message, except that aider's repo map stays in front of it.
+        said = (text_of(message) for message in request["messages"] if message["role"] == "user")
+        toc = next((one for one in said if one.startswith(TOC)), None)
+        if toc and toc not in self.tocs:
+            self.tocs.append(toc)
         try:
             if self._dialogue is None:
                 self._dialogue = self.play(request)

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from proxy.cli.commands.connect import connect
+from proxy.cli.commands.connect import command as connect
 from proxy.cli.harnesses import HARNESSES, Setup, settings_for
 from tests.harnesses.catalog import CATALOG
 
