@@ -165,6 +165,7 @@ def _claude(root: str, model: str) -> Setup:
 
 def _dsh(root: str, model: str) -> Setup:
     # Only a large window stops dsh's compaction: with `auto: false` it ends up asking for one-token replies.
+    # No setting here lifts its five-minute limit on total silence; the proxy's empty events get it past that.
     patch = f"""\
 - id: agent-default-model
   config:
