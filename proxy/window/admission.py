@@ -10,8 +10,8 @@ from proxy.window.context import Context
 from proxy.window.stubs import SMALLEST_STUB, deferred
 from proxy.window.view import Entry, Form, View
 
-_WORTH_A_POINTER = 100  # tokens
-_WORTH_TIDYING = 600  # tokens saved; below this the model gets the output exactly as the tool gave it
+# Tokens that each way of shortening must save. Below these the model gets the output exactly as the tool gave it.
+_WORTH_A_POINTER, _WORTH_A_GAP, _WORTH_RENUMBERING = 100, 250, 1200
 _CAN_FIT = 0.9  # of the room
 
 
@@ -120,29 +120,41 @@ def _same(old: Entry, message: Message, context: Context) -> bool:
 
 def _tidied(entry: Entry, message: Message, view: View, context: Context) -> Entry:
     ruler, text, form = context.ruler, message.text, Form.TIDIED
-    size = ruler.text(text)
     call = _call_of(entry.number, context)
-    if not (call and activity.action_of(call).paths):  # in a file, control characters are content
-        quiet = tidy.without_terminal_noise(text)
-        text = quiet if size - ruler.text(quiet) >= _WORTH_A_POINTER else text
-    if size >= _WORTH_TIDYING:
-        fresh = tidy.without_repeats(text, _texts_in(view, context))
-        thinned = tidy.with_fewer_numbers(fresh)
-        if size - ruler.text(thinned) >= _WORTH_TIDYING:
-            text, form = thinned, Form.TIDIED if fresh == text else Form.POINTER
+    subject = activity.action_of(call) if call else activity.Action()
+
+    def saves(shorter: str, tokens: int) -> bool:
+        return shorter != text and ruler.text(text) - ruler.text(shorter) >= tokens
+
+    # In a file, control characters are content.
+    if not subject.paths and saves(quiet := tidy.without_terminal_noise(text), _WORTH_A_POINTER):
+        text = quiet
+    if ruler.text(text) >= _WORTH_A_GAP:
+        seen = list(_texts_about(subject, view, context))
+        # Where line numbers have moved, the new ones are information, so it takes more to leave them out.
+        for same_if, tokens in ((tidy.bare, _WORTH_RENUMBERING), (str, _WORTH_A_GAP)):
+            if seen and saves(fresh := tidy.without_repeats(text, seen, same_if), tokens):
+                text, form = fresh, Form.POINTER
+        if saves(thinned := tidy.with_fewer_numbers(text), _WORTH_RENUMBERING):
+            text = thinned
     return entry if text == message.text else replace(entry, form=form, shown=message.but(text=text))
 
 
-def _texts_in(view: View, context: Context) -> Iterator[tuple[str, str]]:
-    """What the model can read in full, each with words that tell it where."""
+def _texts_about(subject: activity.Action, view: View, context: Context) -> Iterator[tuple[str, str]]:
+    """What the model can read of the same file or command, each with words that tell it where."""
+
+    def same(action: activity.Action) -> bool:
+        return (action.paths, action.command) == (subject.paths, subject.command)
+
     for entry in view.entries:
         if entry.form in (Form.WHOLE, Form.TIDIED, Form.POINTER):
             message = entry.message(context.messages)
-            if habits.is_output(message) and len(message.text) > 300:
+            call = _call_of(entry.number, context) if message.role == "tool" else None
+            if habits.is_output(message) and same(activity.action_of(call) if call else activity.Action()):
                 yield _describe(entry.number, context), message.text
             for call in message.calls:
-                for _, new in activity.action_of(call).edits:
-                    yield f"your {call.name} call above (m{entry.number})", new
+                if same(action := activity.action_of(call)):
+                    yield from ((f"your {call.name} call above (m{entry.number})", new) for _, new in action.edits)
 
 
 def _describe(number: int, context: Context) -> str:

@@ -1,7 +1,7 @@
 """Ways to say what a tool's output says in fewer tokens. The text of a file's line is never altered."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from proxy.window.outline import GUTTER
 
@@ -27,6 +27,13 @@ def bare(line: str) -> str:
     return (line[gutter.end() :] if gutter else line).removesuffix("\r")
 
 
+def unnumbered(text: str) -> str:
+    """The file's own text in a numbered listing. Any other text is returned as it is."""
+    lines = text.split("\n")
+    numbered = [line[gutter.end() :] for line in lines if (gutter := _GUTTER.match(line))]
+    return "\n".join(numbered) if len(numbered) > 0.8 * len(lines) - 2 > 0 else text
+
+
 def with_fewer_numbers(text: str) -> str:
     """A numbered listing with its numbers only where they jump and on every tenth line. They are a third of it."""
     lines, previous, dropped = text.split("\n"), -1, 0
@@ -42,21 +49,21 @@ def with_fewer_numbers(text: str) -> str:
     return "\n".join([*lines, f"[Line numbers are shown on every {_NUMBER_EVERY}th line.]"])
 
 
-def without_repeats(text: str, seen: Iterable[tuple[str, str]]) -> str:
+def without_repeats(text: str, seen: Iterable[tuple[str, str]], compared: Callable[[str], str]) -> str:
     """With each long passage that is also in one of the `seen` texts replaced by that text's description."""
     lines = text.split("\n")
+    others = [(where, list(map(compared, other.split("\n")))) for where, other in seen]
     kept, position = [], 0
-    for start, end, where in _repeats([bare(line) for line in lines], seen):
+    for start, end, where in _repeats(list(map(compared, lines)), others):
         # The first and last lines stay, so that the model can find the passage.
         kept += [*lines[position : start + 1], f"[{end - start - 2} lines here are the same as in {where}]"]
         position = end - 1
     return "\n".join(kept + lines[position:])
 
 
-def _repeats(lines: list[str], seen: Iterable[tuple[str, str]]) -> Iterator[tuple[int, int, str]]:
+def _repeats(lines: list[str], others: list[tuple[str, list[str]]]) -> Iterator[tuple[int, int, str]]:
     wanted, places = set(lines), {}
-    for where, text in seen:
-        other = [bare(line) for line in text.split("\n")]
+    for where, other in others:
         for index, line in enumerate(other):
             if line in wanted:
                 places[tuple(other[index : index + _SHINGLE])] = where, other, index

@@ -1,7 +1,85 @@
-"""The parts of files that the agent is likely to edit next."""
+"""The parts of files that the agent is likely to edit next.
 
+An edit has to quote the text that it replaces. A continuation that took that text away would cost a new read of
+the whole file, so what was lately read or written is carried over, with the edits since then applied to it.
+"""
+
+from dataclasses import dataclass
+
+from proxy.conversation import activity
+from proxy.conversation.activity import Action
+from proxy.conversation.message import Message
+from proxy.window import quoting, tidy
 from proxy.window.context import Context
 
+_LOOK_BACK = 60  # messages
+_HALF_LIFE = 8  # messages
+_LEAST_WORTH = 0.3
+_WRITTEN = 0.6
+_SIZE = 0.5
 
-def files_in_hand(cut: int, tokens: int, context: Context) -> str:
-    return ""
+
+@dataclass
+class _Passage:
+    """Text of a file as it now stands, as far as the conversation shows. Message `number` last touched it."""
+
+    path: str
+    text: str
+    number: int
+    was_read: bool
+
+
+def files_in_hand(before: int, tokens: int, context: Context) -> str:
+    """The passages from before message `before` that are most worth their size, within `tokens`."""
+    ruler = context.ruler
+
+    def worth(passage: _Passage) -> float:
+        recency = 0.5 ** ((before - passage.number) / _HALF_LIFE)
+        return float(recency * (1 if passage.was_read else _WRITTEN) / (ruler.text(passage.text) / 1000 + 0.1) ** _SIZE)
+
+    chosen = []
+    for passage in sorted(_passages(before, context), key=worth, reverse=True):
+        text = quoting.fenced(quoting.unheaded(passage.text))
+        text = f"From {quoting.inline(passage.path)}, as of m{passage.number}:\n{text}"
+        if worth(passage) >= _LEAST_WORTH and (size := ruler.text(text)) <= tokens:
+            chosen.append((passage.number, text))
+            tokens -= size
+    return "\n".join(text for _, text in sorted(chosen))
+
+
+def _passages(before: int, context: Context) -> list[_Passage]:
+    passages: list[_Passage] = []
+    for number, call, result in activity.results(context.messages, max(1, before - _LOOK_BACK), before - 1):
+        action = activity.action_of(call)
+        if len(action.paths) != 1 or _failed(result):
+            continue
+        if action.changes:
+            passages = _edited(passages, action, number)
+        elif 100 < len(result.text) < 200_000:
+            text = tidy.unnumbered(result.text)
+            passages = [old for old in passages if old.path != action.paths[0] or not _overlap(old.text, text)]
+            passages.append(_Passage(action.paths[0], text, number, was_read=True))
+    return passages
+
+
+def _edited(passages: list[_Passage], action: Action, number: int) -> list[_Passage]:
+    path = action.paths[0]
+    for old, new in action.edits:
+        if not old:
+            passages = [passage for passage in passages if passage.path != path]
+        holders = [passage for passage in passages if passage.path == path and old in passage.text]
+        for passage in holders:
+            passage.text, passage.number = passage.text.replace(old, new, 1), number
+        passages = [p for p in passages if p.path != path or p in holders or not _overlap(old, p.text)]
+        if not holders and len(new) > 100:
+            passages.append(_Passage(path, new, number, was_read=False))
+    return passages
+
+
+def _overlap(one: str, other: str) -> bool:
+    lines = {line for line in one.split("\n") if len(line.strip()) > 20}
+    return 2 * len(lines.intersection(other.split("\n"))) > len(lines)
+
+
+def _failed(result: Message) -> bool:
+    return len(result.text) < 1000 and any(activity.error_lines(result.text))
