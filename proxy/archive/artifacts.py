@@ -24,11 +24,11 @@ class Stored:
 def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
     for artifact in artifacts:
         data = artifact.data()
-        if not (store.root / artifact.path).exists():  # a damaged one is left for `verify` to report
-            store.write_file(artifact.path, data)
-        blobs.put(store, data, artifact.sha)
         row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
-        with store.transaction() as connection:
+        with store.transaction_for(history.conversation) as connection:
+            if not (store.root / artifact.path).exists():  # a damaged one is left for `verify` to report
+                store.write_file(artifact.path, data)
+            blobs.put(store, data, artifact.sha)
             connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)", row)
 
 

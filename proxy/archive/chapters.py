@@ -23,17 +23,15 @@ def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
         previous = chapters[index - 1] if index else None
         body, cited = markdown.chapter_body(history.messages, chapter.first, chapter.last)
         artifacts.save(store, history, cited)
-        data = markdown.with_frontmatter(_frontmatter(store, chapter, previous), body)
-        sha, key = codec.sha256(data), history.keys[chapter.last - 1]
-        row = [chapter.id, previous and previous.id, key, chapter.conversation, chapter.path, sha]
-        with store.transaction() as connection:  # held across the write, so that a rival cannot replace the file
-            if not store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]):
-                store.write_file(chapter.path, data)
-                blobs.put(store, data, sha)
-                connection.execute(
-                    "INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    [*row, json.dumps(asdict(chapter)), time.time()],
-                )
+        with store.transaction_for(history.conversation) as connection:  # held, so no rival can replace the file
+            if store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]):
+                continue
+            data = markdown.with_frontmatter(_frontmatter(store, chapter, previous), body)
+            store.write_file(chapter.path, data)
+            blobs.put(store, data, sha := codec.sha256(data))
+            place = [chapter.id, previous and previous.id, history.keys[chapter.last - 1], chapter.conversation]
+            row = [*place, chapter.path, sha, json.dumps(asdict(chapter)), time.time()]
+            connection.execute("INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def chain(store: Store, newest: str | None) -> tuple[Chapter, ...]:

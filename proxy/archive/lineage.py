@@ -24,10 +24,11 @@ _NODE = "SELECT key, parent, conversation, number, digest FROM messages"
 _SYLLABLES = [consonant + vowel for consonant in "bdfghjklmnprstvz" for vowel in "aeiou"]
 
 
-def identify(store: Store, known: History, sent: Sequence[Message], tools: int) -> History:
+def identify(store: Store, known: History, sent: Sequence[Message], tools: int, keep: bool = True) -> History:
     """Place `sent` in the tree. `known` is a part of its beginning that was identified before, which may be empty.
 
     The result holds each message as it was first stored, unless the harness now shows the model something else.
+    Unless `keep` is set, nothing is written.
     """
     node = _node(store, known.tip) if known.keys else None
     if node is None:  # nothing is known, or it has been forgotten since
@@ -45,10 +46,11 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int) 
     if stored == len(keys):
         return history
     try:
-        return replace(history, conversation=_grow(store, history, stored, tools))
+        if keep:
+            return replace(history, conversation=_grow(store, history, stored, tools))
     except StoreError as error:
         log.warning("%s", error)
-        return replace(history, conversation=history.conversation or _name(keys[0]), durable=False)
+    return replace(history, conversation=history.conversation or _name(keys[0]), durable=False)
 
 
 def load(store: Store, conversation: str) -> History:

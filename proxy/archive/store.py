@@ -63,6 +63,14 @@ class Store:
             with connection:
                 yield connection
 
+    @contextmanager
+    def transaction_for(self, conversation: str) -> Iterator[sqlite3.Connection]:
+        """A conversation can be forgotten while one of its requests is under way, which must not write it back."""
+        with self.transaction() as connection:
+            if not self.one("SELECT 1 FROM conversations WHERE id = ?", [conversation]):
+                raise StoreError(f"The conversation {conversation} was forgotten during this request. Send it again.")
+            yield connection
+
     def write_file(self, path: str, data: bytes) -> None:
         """The file appears whole or not at all, and is on the disk before anything can cite it."""
         if self._mode == "ro":

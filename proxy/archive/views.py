@@ -69,12 +69,15 @@ class Views:
         base, added = self._recent.get(view.id), self.unsaved(view)
         extends = len(added) < len(view.entries)
         if base and not added and view.header == base.header:
+            with self._store.transaction() as connection:
+                connection.execute("UPDATE views SET gauge = ? WHERE id = ?", [_write_gauge(view.gauge), view.id])
             return view
-        header = base.header.digest if base and base.header == view.header else self._save_header(view.header)
         packed = blobs.pack(codec.dumps(list(map(_write_entry, added))))
         chapter = view.chapters[-1].id if view.chapters else None
-        row = [key, lane, view.id if extends else None, history.conversation, view.length, header, chapter]
-        with self._store.transaction() as connection:
+        row = [key, lane, view.id if extends else None, history.conversation, view.length, view.header.digest, chapter]
+        with self._store.transaction_for(history.conversation) as connection:
+            if not (base and base.header == view.header):
+                blobs.put(self._store, view.header.packed, view.header.digest)
             cursor = connection.execute(
                 "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [*row, _write_gauge(view.gauge), *packed.save(connection)],
@@ -82,10 +85,6 @@ class Views:
         kept = view.entries[: len(view.entries) - len(added)]
         entries = kept + tuple(replace(entry, artifacts=()) for entry in added)
         return self._remember(replace(view, entries=entries, id=cursor.lastrowid or 0))
-
-    def save_gauge(self, view: View) -> None:
-        with self._store.transaction() as connection:
-            connection.execute("UPDATE views SET gauge = ? WHERE id = ?", [_write_gauge(view.gauge), view.id])
 
     def discard(self, key: bytes, lane: str) -> None:
         """Make the views at `key` unreachable. Those that grew from them still need their entries."""
@@ -101,10 +100,6 @@ class Views:
             if len(self._recent) > _REMEMBERED:
                 self._recent.popitem(last=False)
         return view
-
-    def _save_header(self, header: Header) -> str:
-        blobs.put(self._store, header.packed, header.digest)
-        return header.digest
 
     def _header(self, sha: str) -> Header:
         return Header.unpacked(blobs.get(self._store, sha))

@@ -12,9 +12,10 @@ _NEW_TEXT = ("new_string", "newString", "newText", "new_str", "content", "file_t
 _OLD_TEXT = ("old_string", "oldString", "oldText", "old_str")
 _SEARCHES = ("pattern", "query", "regex")
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.M)
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
 _PLANNING = re.compile(r"todo|plan", re.I)
 _ERROR = re.compile(
-    r"(?:Error|Exception|ERROR|FATAL|FAIL(?:ED)?|PANIC|CRITICAL)\b(?![\w.(\"'`,;)>=]| [={])"
+    r"\b(?:ERROR|FATAL|FAIL(?:ED)?|PANIC|CRITICAL)\b(?![.(\"'`,;)]| ?=)|(?:Error|Exception)(?:: |$|\) )"
     r"|(?:error|fatal|panic)(?::|\[| TS\d)|command not found|No such file or directory|Permission denied"
     r"|Segmentation fault|<tool_use_error>|错误[:：]|失败"
 )
@@ -53,7 +54,7 @@ def action_of(call: Call) -> Action:
     command = values.get("command", values.get("cmd"))
     if isinstance(command, list) and command:
         command = command[-1] if len(command) == 3 and command[1] in ("-c", "-lc") else " ".join(map(str, command))
-    return Action(command=command if isinstance(command, str) else "")
+    return Action(command=_CHANGE_OF_FOLDER.sub("", command) if isinstance(command, str) else "")
 
 
 def plan_in(call: Call) -> str:

@@ -25,7 +25,7 @@ class Call:
     def values(self) -> Json | None:
         """The parsed arguments; None when they are not a JSON object, as after a cut-off reply."""
         try:
-            parsed = loads(self.arguments)
+            parsed = loads(self.arguments, parse_constant=_refuse)
         except (ValueError, RecursionError):
             return None
         return parsed if isinstance(parsed, dict) else None
@@ -161,3 +161,7 @@ def _fields(path: str, value: object) -> Iterator[str]:
         yield f"{path}:\n{value}" if "\n" in value else f"{path}: {value}"
     elif path:
         yield f"{path}: {json.dumps(value)}"
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")

@@ -7,21 +7,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy import codec
-from proxy.archive.views import lane_of
-from proxy.conversation.identity import Scope
 from proxy.dialects import DIALECTS
-from proxy.dialects.base import Dialect
 from proxy.errors import ChaptersError
 from proxy.server import dashboard, guards, indexing, reports, token_count
-from proxy.server.exchange import Exchange, hidden_tools
+from proxy.server.exchange import Exchange, arrive
 from proxy.server.headers import onward
-from proxy.server.intake import Arrival
 from proxy.server.outlet import Outlet
 from proxy.server.passthrough import pass_through
 from proxy.server.routing import dialect_of, scope_of, server_path
 from proxy.server.services import SERVICES, Services
 from proxy.server.shadow import shadow
-from proxy.window.view import View
 
 LARGEST_BODY = 128 << 20
 
@@ -63,17 +58,10 @@ async def _proxy(request: web.Request) -> web.StreamResponse:
     body, began = await request.read(), time.monotonic()
     scope = scope_of(request, dialect)
     async with services.idle.request(scope):
-        arrival, view = await asyncio.to_thread(_arrive, services, dialect, scope, body)
+        arrival, view = await asyncio.to_thread(arrive, services, dialect, scope, body)
         if arrival is None:
             return await pass_through(request, path, services.backend.transport)
         path = dialect.path + "".join(path.partition("?")[1:])
         if services.settings.shadow:
             return await shadow(services, arrival, request, path, began)
         return await Exchange(services, arrival, view, Outlet(request), began).run(path, onward(request.headers))
-
-
-def _arrive(services: Services, dialect: Dialect, scope: Scope, body: bytes) -> tuple[Arrival | None, View | None]:
-    if arrival := services.intake.take(dialect, scope, body):
-        lane = lane_of(arrival.request.model, bool(hidden_tools(arrival)))
-        return arrival, services.views.latest(arrival.history, lane)
-    return None, None

@@ -15,9 +15,10 @@ from proxy.archive.views import lane_of
 from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
 from proxy.backends.transport import Reply
-from proxy.conversation.identity import extend
+from proxy.conversation.identity import Scope, extend
 from proxy.conversation.message import Call, Message, Tool
 from proxy.dialects import sse
+from proxy.dialects.base import Dialect
 from proxy.errors import ChaptersError, ServerError, StoreError
 from proxy.server.early import continue_early
 from proxy.server.fitting import Fitter
@@ -43,6 +44,16 @@ def hidden_tools(arrival: Arrival) -> tuple[Tool, ...]:
     tools = arrival.request.header.tools
     taken = any(b'"%b"' % recall.TOOL.name.encode() in tool for tool in tools)
     return (recall.TOOL,) if tools and arrival.request.choices <= 1 and not taken else ()
+
+
+def arrive(
+    services: Services, dialect: Dialect, scope: Scope, body: bytes, keep: bool = True
+) -> tuple[Arrival | None, View | None]:
+    """The request, placed in the tree, and the view that its history last had. This blocks."""
+    if arrival := services.intake.take(dialect, scope, body, keep):
+        lane = lane_of(arrival.request.model, bool(hidden_tools(arrival)))
+        return arrival, services.views.latest(arrival.history, lane)
+    return None, None
 
 
 class Exchange:
@@ -162,13 +173,17 @@ class Exchange:
             await fitter.continue_(attempt)
 
     async def _send(self, path: str, first: bool) -> None:
-        fitter, relay, record = self._fitter, self._relay, self._record
-        left = max(1, self._model.window - fitter.size.ceiling - _MARGIN)
-        body = await asyncio.to_thread(self._commit, first, left)
+        fitter, relay, record, arrival = self._fitter, self._relay, self._record, self._arrival
+        if fitter.must_be_stored:  # before the model can see a reference, never after
+            await asyncio.to_thread(fitter.store, arrival.history.tip, self._lane, record=first)
+        if first:
+            self._at_tip, record.deferrals = fitter.view, self._deferrals()
+        prompt, left = fitter.prompt, max(1, self._model.window - fitter.size.ceiling - _MARGIN)
+        body = codec.scrub(arrival.dialect.body(self._request, prompt, left, self._model.extras(self._request)))
         relay.begin()
         record.window = self._model.window
-        record.sent.append(Sent(fitter.prompt, fitter.view, fitter.size.tokens, relay.round))
-        async with self._model.generate(path, body, self._arrival.history.conversation) as reply:
+        record.sent.append(Sent(prompt, fitter.view, fitter.size.tokens, relay.round))
+        async with self._model.generate(path, body, arrival.history.conversation) as reply:
             self._outlet.headers = reply.headers
             if reply.status != 200:
                 raise await reply.error()
@@ -178,15 +193,6 @@ class Exchange:
         self._learn(left)
         if first:
             self._at_tip = fitter.view
-
-    def _commit(self, first: bool, left: int) -> bytes:
-        """Store the view, and only then write the request that shows it to the model."""
-        fitter = self._fitter
-        if first:
-            self._record.deferrals = self._deferrals()
-        fitter.store(self._arrival.history.tip, self._lane, record=first)
-        extras = self._model.extras(self._request)
-        return codec.scrub(self._arrival.dialect.body(self._request, fitter.prompt, left, extras))
 
     async def _receive(self, reply: Reply) -> None:
         relay, record, events = self._relay, self._record, sse.Splitter()
@@ -220,19 +226,20 @@ class Exchange:
 
     def _remember(self) -> None:
         """Keep what the next request will need. A hidden exchange is filed under the reply that it led to."""
-        views, history = self._services.views, self._arrival.history
+        views, history, record = self._services.views, self._arrival.history, self._record
         try:
-            if self._at_tip and self._at_tip.id:
-                views.save_gauge(self._at_tip)
-            if self._record.status == 200:
-                recalled = self._fitter.view.length > len(history.messages)
+            if self._at_tip and history.durable:
+                saved = views.save(history, history.tip, self._lane, self._at_tip)
+                record.sent[:1] = [replace(first, view=saved) for first in record.sent[:1]]
+                self._fitter.view = replace(self._fitter.view, id=saved.id)
+            if record.status == 200:
                 if self._stored.length == len(history.messages):  # a retry starts afresh, even to the same words
                     views.discard(extend(history.tip, self._relay.message()), self._lane)
-                if recalled:
+                if self._fitter.view.length > len(history.messages):
                     self._fitter.store(extend(history.tip, self._relay.message()), self._lane)
         except StoreError as error:
             log.warning("%s", error)
-        self._services.ledger.close(self._record)
+        self._services.ledger.close(record)
 
     def _deferrals(self) -> list[tuple[int, int, int]]:
         context = self._fitter.context

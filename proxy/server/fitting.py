@@ -141,6 +141,11 @@ class Fitter:
             attached = fixed - self._header_tokens
             raise budget.no_room(self._model.window, system, self._header_tokens - system, attached)
 
+    @property
+    def must_be_stored(self) -> bool:
+        """False while the view only adds messages as they were sent: a restart would decide the same again."""
+        return any(entry.shown or entry.note for entry in self._services.views.unsaved(self.view))
+
     def store(self, key: bytes, lane: str, record: bool = True) -> None:
         """Make the view durable, in the order that leaves no citation without its file. This blocks.
 
@@ -159,11 +164,11 @@ class Fitter:
         except StoreError:
             if any(entry.form in (Form.STUB, Form.PREVIEW, Form.TOC) for entry in unsaved):
                 raise
-            self.view = replace(self.view, id=0)
 
     async def _note(self, newest: Message) -> str:
-        notice = header.date_notice(self.view.header, self.arrival.request.header)
-        notes = [] if any(notice in entry.note for entry in self.view.entries) else [notice]
+        kept, sent = self.view.header, self.arrival.request.header
+        notice = header.date_notice(kept, sent) if kept != sent else ""
+        notes = [notice] if notice and not any(notice in entry.note for entry in self.view.entries) else []
         if newest.role == "user":
             notes.append(await asyncio.to_thread(excerpts_for, self.past, self.view, self.context))
         return "\n\n".join(filter(None, notes))

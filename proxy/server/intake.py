@@ -27,6 +27,7 @@ class Arrival:
     request: Request
     history: History
     attached: Sequence[tuple[int, Message]] = ()
+    sent: Sequence[Message] = ()  # every message as it is in this request, blanked or not
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,8 @@ class Intake:
         self._seen: list[_Seen] = []
         self._lock = threading.Lock()
 
-    def take(self, dialect: Dialect, scope: Scope, body: bytes) -> Arrival | None:
-        """None for a request that holds no conversation to manage."""
+    def take(self, dialect: Dialect, scope: Scope, body: bytes, keep: bool = True) -> Arrival | None:
+        """None for a request that holds no conversation to manage. Unless `keep` is set, it leaves no trace."""
         try:
             request = dialect.parse(body)
             if request is None or not request.items:
@@ -61,15 +62,16 @@ class Intake:
         except RecursionError as error:
             raise ChaptersError("The request is malformed: its JSON is nested too deeply.") from error
 
-        sent = [message for _, message in read]
-        sent, attached = (sent, []) if request.header.tools else habits.split_attachments(sent)
+        as_sent = [message for _, message in read]
+        sent, attached = (as_sent, []) if request.header.tools else habits.split_attachments(as_sent)
         same = _common(sent, seen.sent, is_not)
         known = History(scope, "", seen.history.messages[:same], seen.history.keys[:same])
-        history = lineage.identify(self._store, known, sent, len(request.header.tools))
+        history = lineage.identify(self._store, known, sent, len(request.header.tools), keep)
         items = [*seen.items[:shared], *request.items[shared:]]  # the old objects, which the messages share
         superseded = seen if seen.history.conversation == history.conversation else None
-        self._remember(_Seen(items, read, sent, history, len(body)), superseded)
-        return Arrival(dialect, request, history, attached)
+        if keep:
+            self._remember(_Seen(items, read, sent, history, len(body)), superseded)
+        return Arrival(dialect, request, history, attached, as_sent)
 
     def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
         best = 0, _Seen((), (), (), History(scope))

@@ -40,7 +40,7 @@ class Outlet:
                     await asyncio.sleep(self._last_write + seconds - time.monotonic())
                     if time.monotonic() - self._last_write >= seconds:
                         await self.write(event())
-                        self._last_write -= seconds * 2 / 3  # once silent, three to each such period
+                        self._last_write = time.monotonic() - seconds * 2 / 3  # once silent, three times as often
 
         task = asyncio.create_task(watch())
         try:

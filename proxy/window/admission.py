@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from proxy import codec
 from proxy.conversation import activity, habits
+from proxy.conversation.activity import Action
 from proxy.conversation.message import Call, Message
 from proxy.window import tidy
 from proxy.window.context import Context
@@ -13,13 +15,24 @@ from proxy.window.view import Entry, Form, View
 # Tokens that each way of shortening must save. Below these the model gets the output exactly as the tool gave it.
 _WORTH_A_POINTER, _WORTH_A_GAP, _WORTH_RENUMBERING = 100, 250, 1200
 _CAN_FIT = 0.9  # of the room
+_USUAL_ROOM = 28_000  # what a 32K window leaves
 
 
 def admit(view: View, context: Context) -> View:
     """The view with the messages that the history has gained."""
-    for first, last in steps(context.messages, view.length + 1):
-        view = view.plus(*admit_step(view, first, last, int(context.budget.room * _CAN_FIT), context))
+    messages, room = context.messages, context.budget.room
+    new = list(steps(messages, view.length + 1))
+    if len(new) > 1 and sum(_least_size(message, context) for message in messages[view.length :]) > 2 * room:
+        # A long history that is new to us. A continuation is certain, so only its last step is worth deciding.
+        view = view.plus(*(repaired(n, messages[n - 1]) for n in range(view.length + 1, new[-1][0])))
+    for first, last in steps(messages, view.length + 1):
+        view = view.plus(*admit_step(view, first, last, int(room * _CAN_FIT), context))
     return view
+
+
+def _least_size(message: Message, context: Context) -> int:
+    size = context.ruler.message(message)
+    return size if size < result_limit(context) else SMALLEST_STUB
 
 
 def steps(messages: Sequence[Message], first: int) -> Iterator[tuple[int, int]]:
@@ -32,6 +45,11 @@ def steps(messages: Sequence[Message], first: int) -> Iterator[tuple[int, int]]:
 
 def result_limit(context: Context) -> int:
     return context.share(context.settings.result_tokens, 0.4)
+
+
+def _roominess(context: Context) -> float:
+    """A file is read in order to be edited, so a large room lets more of files and of whole steps through."""
+    return min(max(context.budget.room / _USUAL_ROOM, 1), 2.5)
 
 
 def admit_step(view: View, first: int, last: int, allowance: int, context: Context) -> list[Entry]:
@@ -49,7 +67,8 @@ def admit_step(view: View, first: int, last: int, allowance: int, context: Conte
         entries.append(entry)
 
     stub = context.share(context.settings.stub_tokens, 0.1)
-    _defer_largest(entries, outputs, context.share(context.settings.step_tokens, 0.45), stub, context)
+    step = context.share(int(context.settings.step_tokens * _roominess(context)), 0.45)
+    _defer_largest(entries, outputs, step, stub, context)
     _defer_largest(entries, range(len(entries)), allowance, allowance // 4, context)
     return entries
 
@@ -72,15 +91,15 @@ def _original(entry: Entry, context: Context) -> Message:
 
 
 def repaired(number: int, message: Message) -> Entry:
-    """llama.cpp fails on every request whose history has arguments that are not JSON."""
-    if all(call.values is not None for call in message.calls):
-        return Entry(number)
+    """llama.cpp fails on every request whose history has arguments that it cannot parse."""
 
     def repair(call: Call) -> Call:
-        wrapped = {"invalid_arguments": call.arguments} if call.arguments.strip() else {}
-        return call if call.values is not None else call.with_values(wrapped)
+        if call.values is None:
+            return call.with_values({"invalid_arguments": call.arguments} if call.arguments.strip() else {})
+        return replace(call, arguments=codec.decode(codec.scrub(codec.encode(call.arguments))))
 
-    return Entry(number, Form.TIDIED, message.but(calls=tuple(map(repair, message.calls))))
+    calls = tuple(map(repair, message.calls))
+    return Entry(number) if calls == message.calls else Entry(number, Form.TIDIED, message.but(calls=calls))
 
 
 def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
@@ -93,13 +112,15 @@ def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
     size, limit = ruler.message(message), result_limit(context)
     if size < min(_WORTH_A_POINTER, limit):
         return entry, False
+    subject = _action_behind(number, context)
+    limit = int(limit * _roominess(context)) if subject.reads else limit
 
     twins = [old for old in view.entries if old.form in _OF_THE_HISTORY and _same(old, message, context)]
     if shown := next((old for old in twins if old.form in (Form.WHOLE, Form.TIDIED)), None):
         pointer = f"[Identical to {_describe(shown.number, context)}.]"
         return Entry(number, Form.POINTER, message.but(text=pointer)), False
     if size < 3 * limit:
-        entry = _tidied(entry, message, view, context)
+        entry = _tidied(entry, message, subject, view, context)
         size = context.size([entry])
     if any(old.form is Form.STUB for old in twins) and size <= context.budget.room * 0.7:
         return entry, True
@@ -118,10 +139,8 @@ def _same(old: Entry, message: Message, context: Context) -> bool:
     return earlier.text == message.text and earlier.media == message.media and earlier.role == message.role
 
 
-def _tidied(entry: Entry, message: Message, view: View, context: Context) -> Entry:
+def _tidied(entry: Entry, message: Message, subject: Action, view: View, context: Context) -> Entry:
     ruler, text, form = context.ruler, message.text, Form.TIDIED
-    call = _call_of(entry.number, context)
-    subject = activity.action_of(call) if call else activity.Action()
 
     def saves(shorter: str, tokens: int) -> bool:
         return shorter != text and ruler.text(text) - ruler.text(shorter) >= tokens
@@ -140,17 +159,16 @@ def _tidied(entry: Entry, message: Message, view: View, context: Context) -> Ent
     return entry if text == message.text else replace(entry, form=form, shown=message.but(text=text))
 
 
-def _texts_about(subject: activity.Action, view: View, context: Context) -> Iterator[tuple[str, str]]:
+def _texts_about(subject: Action, view: View, context: Context) -> Iterator[tuple[str, str]]:
     """What the model can read of the same file or command, each with words that tell it where."""
 
-    def same(action: activity.Action) -> bool:
+    def same(action: Action) -> bool:
         return (action.paths, action.command) == (subject.paths, subject.command)
 
     for entry in view.entries:
         if entry.form in (Form.WHOLE, Form.TIDIED, Form.POINTER):
             message = entry.message(context.messages)
-            call = _call_of(entry.number, context) if message.role == "tool" else None
-            if habits.is_output(message) and same(activity.action_of(call) if call else activity.Action()):
+            if habits.is_output(message) and same(_action_behind(entry.number, context)):
                 yield _describe(entry.number, context), message.text
             for call in message.calls:
                 if same(action := activity.action_of(call)):
@@ -165,6 +183,11 @@ def _describe(number: int, context: Context) -> str:
     action = activity.action_of(call)
     subject = " ".join((action.paths[0].rpartition("/")[2] if action.paths else action.command).split())[:60]
     return f"the result of {call.name} {subject}".rstrip() + f" above (m{number})"
+
+
+def _action_behind(number: int, context: Context) -> Action:
+    call = _call_of(number, context)
+    return activity.action_of(call) if call else Action()
 
 
 def _call_of(number: int, context: Context) -> Call | None:

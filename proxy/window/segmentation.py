@@ -13,7 +13,8 @@ from proxy.window.context import Context
 from proxy.window.view import Chapter
 
 INLINE_TOKENS = 1000  # a chapter cites a longer result by its artifact
-_TITLE_LENGTH = 80
+_TITLE_LENGTH = 64
+_FILLER = re.compile(r"^(?:\w+[!.] )?(?:(?:now|next|first),? )?(?:(?:let me|let's|i'll|i need to) (?:now )?)?", re.I)
 _WORD = re.compile(r"[^\W\d]\w{4,30}")
 
 
@@ -54,7 +55,11 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     commands = _commonest(one_line(action.command, 120) for action in actions if action.command)
     errors = _commonest(one_line(line, 160) for _, line in failures(context.messages, first, last))
     requests = [words for message in messages if (words := habits.request_in(message))]
-    said = (message.text for message in messages if message.role == "assistant" and message.text.strip())
+    said = (
+        _FILLER.sub("", message.text.strip())
+        for message in messages
+        if message.role == "assistant" and message.text.strip()
+    )
     title = max(requests[:3], key=lambda words: min(len(words), 30), default="") or next(said, "")
     title = title or "; ".join(commands[:2] or changed or read) or f"Messages {first} to {last}"
     names = [PurePosixPath(path.replace("\\", "/")).stem for path in changed + read]

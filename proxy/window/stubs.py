@@ -39,8 +39,9 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
             return shrunk
         return call.with_values({"arguments": shrink(call.arguments)})  # many small values, and no large one
 
+    is_own_text = message.text == context.messages[number - 1].text
     shown = message.but(
-        text="\n".join([shrink(message.text, f"m{number}"), *handles]),
+        text="\n".join([shrink(message.text, f"m{number}" if is_own_text else ""), *handles]),
         calls=tuple(map(shrink_call, message.calls)),
         reasoning=message.reasoning if ruler.text(message.reasoning) <= tokens // 4 else f"[stored in m{number}]",
         media=() if handles else message.media,
