@@ -1,11 +1,86 @@
+"""Shadow mode: the request and its reply pass through byte for byte, and the proxy only reports on them."""
+
+import asyncio
+import time
+from contextlib import suppress
+
 from aiohttp import web
 
+from proxy.backends.model import Model
+from proxy.dialects import sse
+from proxy.dialects.base import Prompt, Relay
+from proxy.errors import ChaptersError
+from proxy.server.headers import onward
 from proxy.server.intake import Arrival
 from proxy.server.passthrough import pass_through
 from proxy.server.services import Services
+from proxy.usage.record import Record, Sent
+from proxy.window.view import Entry, View
+
+_UNREADABLE = ChaptersError, ValueError, LookupError, TypeError, AttributeError
 
 
 async def shadow(
     services: Services, arrival: Arrival, request: web.Request, path: str, began: float
 ) -> web.StreamResponse:
-    return await pass_through(request, path, services.backend.transport)
+    record = Record(arrival.history, arrival.request.model, began)
+    listener = _Listener(arrival.dialect.relay(arrival.request, ()), record)
+    services.ledger.open(record)
+    try:
+        record.sent.append(await asyncio.to_thread(_as_sent, arrival, listener.relay))
+        record.window = await _window(services, record.model, onward(request.headers))
+        response = await pass_through(request, path, services.backend.transport, listener.hear)
+        record.status = listener.end() if response.status == 200 else response.status
+        return response
+    except ChaptersError as error:
+        record.status = error.status
+        raise
+    except (asyncio.CancelledError, ConnectionError):
+        record.status = 200 if listener.relay.round.complete else 499  # some hang up as soon as they have it all
+        raise
+    finally:
+        await asyncio.shield(asyncio.to_thread(services.ledger.close, record))
+
+
+class _Listener:
+    """Reads a reply on its way past. One that it cannot read is still the harness's, so it never raises."""
+
+    def __init__(self, relay: Relay, record: Record) -> None:
+        self.relay = relay
+        self._record = record
+        self._events = sse.Splitter()
+        self._body: list[bytes] = []
+        relay.begin()
+
+    def hear(self, chunk: bytes) -> None:
+        if not self.relay.request.stream:
+            self._body.append(chunk)
+            return
+        for event in self._events.feed(chunk):
+            with suppress(*_UNREADABLE):
+                self.relay.event(event)
+        if self._record.first_token is None and self.relay.round.started:
+            self._record.first_token = time.monotonic() - self._record.began
+
+    def end(self) -> int:
+        """The status to report for a reply that began well."""
+        if self._body:
+            with suppress(*_UNREADABLE):
+                self.relay.whole(b"".join(self._body))
+        return 200 if self.relay.round.complete else 500
+
+
+def _as_sent(arrival: Arrival, relay: Relay) -> Sent:
+    messages = [message for _, message in arrival.dialect.read(arrival.request.items)]
+    header = arrival.request.header
+    view = View(header, tuple(map(Entry, range(1, len(arrival.history.messages) + 1))))
+    return Sent(Prompt(header, messages), view, 0, relay.round)
+
+
+async def _window(services: Services, name: str, headers: dict[str, str]) -> int | None:
+    """Only for the report, so the server is asked once and need not answer."""
+    backend = services.backend
+    with suppress(ChaptersError):
+        known = backend.known.get(name)
+        return (Model(backend, name, headers, known) if known else await backend.model(name, headers)).window
+    return None

@@ -1,13 +1,25 @@
-"""The cache-read log: each request as a row in the store and as one readable line."""
+"""The cache-read log: each request is diagnosed, counted, stored, and written as one readable line."""
 
-import json
 import logging
+import threading
 import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
 
 from proxy import codec
 from proxy.archive.store import Store
+from proxy.archive.views import Views
+from proxy.dialects.base import Round
 from proxy.errors import StoreError
-from proxy.usage.record import Record
+from proxy.usage import report
+from proxy.usage.diagnosis import Meanwhile, diagnose
+from proxy.usage.metrics import Metrics
+from proxy.usage.miss import Miss
+from proxy.usage.recent import Recent
+from proxy.usage.record import Record, Sent
+from proxy.usage.report import Report
+from proxy.usage.trace import Trace, archived, trace_of
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +27,15 @@ log = logging.getLogger(__name__)
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._recent = Recent()
+        self._lock = threading.Lock()
+        self._outage = 0.0  # when the server was last found down
+        self._abandoned = 0.0, ""  # when a harness last hung up on the server, and in which conversation
+        self._continued: deque[tuple[str, int]] = deque(maxlen=32)  # so that a retry does not count one again
+        self.started = time.time()
         self.live: dict[int, Record] = {}
+        self.metrics = Metrics()
+        self.metrics.in_flight.set_function(self.live.__len__)
 
     def open(self, record: Record) -> None:
         """Called on the event loop, before the server is asked."""
@@ -23,44 +43,99 @@ class Ledger:
 
     def close(self, record: Record) -> None:
         """Called in a worker thread, before the reply's last bytes go out."""
-        self.live.pop(id(record), None)
-        log.info("%s", line(record))
-        usage, first = record.usage, record.sent[0] if record.sent else None
-        events = {
-            "deferrals": record.deferrals,
-            "continuations": record.continuations,
-            "recalls": record.recalls,
-            "overflows": record.overflows,
-        }
-        row = [
-            *(record.time, record.history.conversation, len(record.history.messages), first and first.view.id),
-            *(codec.printable(record.model), record.status, record.window, first and first.metered),
-            *(usage.prompt, usage.cached, usage.completion, record.first_token, time.monotonic() - record.began),
-            json.dumps(events),
-        ]
+        with self._lock:
+            self.live.pop(id(record), None)
+            finished = self._judge(record)
+        log.info("%s", finished.line())
+        self.metrics.count(finished, _total(sent.round.usage.completion for sent in record.sent) or 0)
         try:
-            with self._store.transaction() as connection:
-                connection.execute(f"INSERT INTO requests VALUES (NULL{', ?' * len(row)})", row)
+            report.save(self._store, finished)
         except StoreError as error:
             log.warning("%s", error)
 
+    def _judge(self, record: Record) -> Report:
+        finished = _report(record)
+        if record.status in (502, 503):
+            self._outage = time.monotonic()
+        if not record.sent:
+            return finished
+        history, first = record.history, record.sent[0]
+        last = earlier = self._recent.before(history, record.model, first.prompt.header) or self._from_store(record)
+        counted = (history.conversation, archived(first)) in self._continued
+        if earlier and archived(first) > earlier.archived and not (record.continuations or counted):
+            between_turns = earlier.tokens, record.usage.prompt or first.metered
+            finished = replace(finished, continuations=[between_turns])
+        if finished.continuations:
+            self._continued.append((history.conversation, archived(record.sent[-1])))
 
-def line(record: Record) -> str:
-    def count(tokens: int | None) -> str:
-        return "unknown" if tokens is None else f"{tokens:,}"
+        traces: list[Trace] = []
+        misses: list[Miss] = []
+        for sent in (sent for sent in record.sent if sent.round.complete):
+            now, usage = trace_of(sent, history, record.model, last), sent.round.usage
+            if last and usage.prompt and usage.cached is not None:
+                prefill = usage.prefill_seconds or (record.first_token if len(record.sent) == 1 else None)
+                misses += diagnose(last, now, usage.cached, prefill, self._meanwhile(last, record))
+            traces.append(last := now)
+        if traces:
+            self._recent.add(traces[-1], earlier if earlier and earlier.is_behind(history) else None)
+        elif record.status == 499:
+            self._abandoned = time.monotonic(), history.conversation
+        return replace(finished, misses=misses, parts=traces[0].parts() if traces else {})
 
-    usage = record.usage
-    rate = f" ({usage.cached / usage.prompt:.0%})" if usage.cached is not None and usage.prompt else ""
-    parts = [
-        f"{record.history.conversation} m{len(record.history.messages)}",
-        f"prompt {count(usage.prompt)}/{count(record.window)}",
-        f"cached {count(usage.cached)}{rate}",
-        f"first token {record.first_token:.2f}s" if record.first_token is not None else "",
-        *(f"deferred m{number} {before:,} -> {after:,}" for number, before, after in record.deferrals[:3]),
-        f"and {len(record.deferrals) - 3} more" if len(record.deferrals) > 3 else "",
-        *(f"continued {before:,} -> {after:,}" for before, after in record.continuations),
-        f"recalled x{record.recalls}" if record.recalls else "",
-        f"overflowed x{record.overflows}" if record.overflows else "",
-        {200: "", 499: "harness hung up"}.get(record.status, f"failed with {record.status}"),
-    ]
-    return " | ".join(filter(None, parts))
+    def _meanwhile(self, earlier: Trace, record: Record) -> Meanwhile:
+        rivals = [other.history.conversation for other in list(self.live.values()) if other.sent]
+        rivals += [trace.conversation for trace in self._recent.traces[:1] if trace.time > earlier.time]
+        if self._abandoned[0] > earlier.time and self._abandoned[1] != record.history.conversation:
+            rivals.append(self._abandoned[1])
+        return Meanwhile(next(iter(rivals), ""), self._outage > earlier.time, warmed=not record.continuations)
+
+    def _from_store(self, record: Record) -> Trace | None:
+        """The conversation's last prompt, when the proxy has restarted or let go of it since."""
+        history, first = record.history, record.sent[0]
+        # Attachments are not stored, so a prompt that has them cannot be put together again.
+        if len(history.keys) == 1 or len(first.prompt.messages) != len(first.view.entries):
+            return None
+        try:
+            row = self._store.one(
+                "SELECT view, prompt, r.length, key, v.length AS admitted FROM requests r JOIN views v ON v.id = view"
+                " WHERE r.conversation = ? AND model = ? AND prompt ORDER BY r.id DESC LIMIT 1",
+                [history.conversation, codec.printable(record.model)],
+            )
+            if not row or row["key"] not in history.keys[row["admitted"] - 1 : row["admitted"]]:
+                return None
+            view = Views(self._store).load(row["view"])
+        except StoreError:
+            return None
+        prompt = replace(first.prompt, header=view.header, messages=view.messages(history.messages))
+        sent = Sent(prompt, view, row["prompt"], Round())
+        return replace(trace_of(sent, replace(history, keys=history.keys[: row["length"]]), record.model), time=0.0)
+
+
+def _report(record: Record) -> Report:
+    usage, first = record.usage, record.sent[0] if record.sent else None
+    return Report(
+        time=record.time,
+        conversation=record.history.conversation,
+        length=len(record.history.messages),
+        view=(first.view.id or None) if first else None,
+        model=codec.printable(record.model),
+        status=record.status,
+        window=record.window,
+        metered=(first.metered or None) if first else None,
+        prompt=usage.prompt,
+        cached=usage.cached,
+        completion=usage.completion,
+        first_token=record.first_token,
+        seconds=time.monotonic() - record.began,
+        all_prompt=_total(sent.round.usage.prompt for sent in record.sent),
+        all_cached=_total(sent.round.usage.cached for sent in record.sent),
+        deferrals=record.deferrals,
+        continuations=record.continuations,
+        recalls=record.recalls,
+        overflows=record.overflows,
+    )
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

@@ -1,4 +1,5 @@
 -- One row for each request from a harness. NULL is a count that the server did not give.
+-- `prompt`, `cached` and `completion` are the first round's; `all_prompt` and `all_cached` include recall rounds.
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
@@ -14,6 +15,22 @@ CREATE TABLE requests (
     completion INTEGER,
     first_token REAL,
     seconds REAL NOT NULL,
-    events TEXT NOT NULL -- JSON: deferrals, continuations, recalls and overflows
+    events TEXT NOT NULL, -- JSON: deferrals, continuations, recalls and overflows
+    all_prompt INTEGER,
+    all_cached INTEGER,
+    parts TEXT NOT NULL DEFAULT '{}' -- JSON: the prompt's tokens by kind
 );
 CREATE INDEX requests_by_conversation ON requests (conversation);
+
+-- Tokens that the server read again, and why. `evidence` may quote the system prompt.
+CREATE TABLE misses (
+    request INTEGER NOT NULL,
+    conversation TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    seconds REAL,
+    detail TEXT NOT NULL,
+    evidence TEXT NOT NULL
+);
+CREATE INDEX misses_by_request ON misses (request);
+CREATE INDEX misses_by_conversation ON misses (conversation);
