@@ -1,6 +1,7 @@
 """Archived text that the proxy attaches to a new user message: what was asked for, or else what clearly matches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from proxy.archive import recall_lines
 from proxy.archive.passages import Passage, passages_for
@@ -17,7 +18,13 @@ _MOST = 3
 
 def excerpts_for(past: Past, view: View, context: Context) -> str:
     """The note for the view's newest message, which is from the user. Empty when nothing matches well."""
-    return recall_lines.answers(past, context) or _matching(view, context)
+    if answers := recall_lines.answers(past, context):
+        return answers
+    note = _matching(view, context)
+    if note and context.size(view.entries) + context.ruler.text(note) > context.budget.room:
+        # The note itself will bring on a continuation, and a better match may be about to leave the view.
+        return _matching(replace(view, entries=view.entries[-2:]), context)
+    return note
 
 
 def _matching(view: View, context: Context) -> str:

@@ -75,24 +75,24 @@ def passages_for(request: str, documents: Iterable[tuple[int, str]]) -> list[Pas
             if present := {term: count for term in terms if (count := term.count(lowered))}:
                 counts.update(present)
                 holding.append(_Block(number, first, text, list(present)))
-    worth = {term: math.log(2 + size / 50 / (count + 2)) for term, count in counts.items()}
-    ranked = [(rank, match) for each in questions for rank, match in enumerate(_best(each, holding, counts, worth))]
+    lines = size / 50
+    ranked = [(rank, match) for each in questions for rank, match in enumerate(_best(each, holding, counts, lines))]
     return [match.passage() for match in _distinct(match for _, match in sorted(ranked, key=lambda pair: pair[0]))]
 
 
-def _best(
-    question: Question, holding: Sequence[_Block], counts: Mapping[Term, int], worth: Mapping[Term, float]
-) -> list[_Match]:
-    seen = {term: worth[term] for term in sorted(question.terms, key=lambda term: counts[term]) if term in worth}
+def _best(question: Question, holding: Sequence[_Block], counts: Counter[Term], lines: float) -> list[_Match]:
+    seen = sorted((term for term in question.terms if counts[term]), key=counts.__getitem__)
     if not seen:
         return []
+    worth = {term: math.log(2 + lines / (counts[term] + 2)) for term in seen}
     unseen = len(question.terms) - len(seen)
-    needed = question.coverage * sum(seen.values()) * (1 + _UNSEEN * unseen / len(seen))
+    needed = question.coverage * sum(worth.values()) * (1 + _UNSEEN * unseen / len(seen))
+    by_chance = math.log(1 + lines)  # about what some line among so many scores by accident
+    rare = question.looks_back and len(seen) == 1 and counts[seen[0]] <= _RARE
     matches = []
     for block, at in islice(_places(seen, holding), _CANDIDATES):
-        match, found = _match(block, at, seen)
-        alone = question.looks_back and len(seen) == 1 and counts[found[0]] <= _RARE if found else False
-        if match.score >= needed and (len(found) >= question.least_terms or alone):
+        match, found = _match(block, at, worth)
+        if match.score >= needed and (rare or (found >= question.least_terms and match.score >= by_chance)):
             matches.append(match)
     matches.sort(key=lambda match: (-match.score, -match.block.number))
     return list(islice(_distinct(match for match in matches if match.score >= _RIVAL * matches[0].score), 6))
@@ -105,18 +105,18 @@ def _places(terms: Iterable[Term], holding: Sequence[_Block]) -> Iterator[tuple[
                 yield from ((block, at) for at in term.places(block.text))
 
 
-def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match, list[Term]]:
-    """The line at a place, widened to the nearest lines that hold the terms that it lacks."""
+def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match, int]:
+    """The line at a place, widened to the nearest lines that hold the terms that it lacks, and how many it has."""
     text = block.text
     start, end = first, last = _line_at(text, at)
     offset = max(0, start - _REACH)
     around = text[offset : end + _REACH]
-    score, found = 0.0, []
+    score, found = 0.0, 0
     for term, value in worth.items():
         places = [offset + place for place in term.places(around)] if term in block.terms else []
         if not places:
             continue
-        found.append(term)
+        found += 1
         nearest = min(places, key=lambda place: max(start - place, place - end + 1))
         score += value if start <= nearest < end else value * _NEARBY
         if not first <= nearest < last:

@@ -18,6 +18,7 @@ _LOOKS_BACK = re.compile(
     r"|(?:I|we|you) (?:said|told|gave|mentioned|agreed|decided|chose|picked|settled|noted|used))",
     re.I,
 )
+_IDIOM = re.compile(r"\b(?:what time|these days|at the moment|by the way|(?:kind|sort) of|end(?:ed)? up)\b", re.I)
 _FILLER = re.compile(
     r"a|an|the|this|that|these|those|some|any|each|every|all|both|other|same|such|one|ones|thing|things|no|not|yes"
     r"|i|me|my|we|us|our|you|your|he|him|his|she|her|it|its|they|them|their|there|here|s|t|d|m|ll|re|ve"
@@ -28,7 +29,7 @@ _FILLER = re.compile(
     r"|ok|okay|hi|hey|thanks|sorry|please|just|only|also|too|very|really|still|now|again|back|ago|already|exact|exactly"
     r"|quick|quickly|remind|remember|recall|forget|forgot|forgotten|earlier|previously|know|need|want|think|look"
     r"|tell|told|say|says|said|give|gave|given|show|showed|mention|mentioned|agree|agreed|decide|decided|chose|pick"
-    r"|picked|settle|settled|noted|call|called|name|named|supposed|answer|reply|question",
+    r"|picked|settle|settled|noted|call|called|name|named|supposed|currently|nowadays|answer|reply|question",
     re.I,
 )
 
@@ -87,7 +88,7 @@ def questions_in(request: str) -> list[Question]:
 
 def _terms(sentence: str) -> tuple[Term, ...]:
     stems = []
-    for word in re.findall(r"\w+", sentence):
+    for word in re.findall(r"\w+", _IDIOM.sub("", sentence)):
         if not _FILLER.fullmatch(word):
             ordinary = re.fullmatch(r"[A-Za-z][a-z]{4,}", word)  # an identifier is looked for whole
             stems += [re.sub(r"(?<=....)[eiy]$", "", term[:_STEM]) if ordinary else term for term in terms_of(word)]

@@ -126,7 +126,7 @@ def test_archived_text_cannot_pass_for_the_user_or_end_the_message(harness: Harn
 @pytest.mark.proxy(env={"CHAPTERS_EXCERPT_TOKENS": "100"})
 def test_excerpts_keep_to_their_budget(harness: Harness) -> None:
     outputs = [
-        f"The staging database of team {team} listens on port 5432{team}{' and so on' * 6}." for team in range(3)
+        f"The staging database of team {team} listens on port 5432{team}{' and so on' * 12}." for team in range(3)
     ]
 
     assert note_on(harness, long_ago(*outputs), QUESTION).count("listens") == 1
