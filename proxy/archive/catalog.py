@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from proxy import codec
-from proxy.archive import chapters, index, lineage
-from proxy.archive.index import Place
+from proxy.archive import chapters, lineage
+from proxy.archive.lookup import Lookup, Place
 from proxy.archive.references import Past
 from proxy.archive.search import Hit
 from proxy.archive.store import Store
@@ -65,4 +65,4 @@ def past(store: Store, conversation: str) -> Past:
 
 def search(store: Store, query: str, limit: int = 30, project: str = "", owner: str = "") -> list[Hit[Place]]:
     """The best lines of all messages, or of one project's, or of one owner's. Newer messages win ties."""
-    return index.search(store, query, limit, project, owner)
+    return Lookup(store, project, owner).search(query, limit)

@@ -1,28 +1,143 @@
-"""Searching the whole store."""
+"""Keeping the search index: FTS5 over the words of every message, in the order in which they were stored.
 
-from dataclasses import dataclass
+The index may lag, and can be thrown away at any time. `lookup` reads it, and scans the messages that it lacks.
+"""
 
+import re
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from proxy import codec
 from proxy.archive import lineage
-from proxy.archive import search as ranker
+from proxy.archive.search import UNSPACED
 from proxy.archive.store import Store
+from proxy.errors import StoreError
+
+PIECES = 4096  # to a message at most, which is more than the largest request holds
+MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
+    FROM messages m CROSS JOIN conversations c ON c.id = m.conversation"""
+
+_PIECE = 1 << 16  # characters; also about the most that one transaction indexes
+_OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
+# What follows each hump of getUserName or HTTPServer, and the number that ends E1234.
+_INNER = re.compile(
+    r"[A-Z0-9](?:(?<=[a-z0-9][A-Z])|(?<=[A-Z][A-Z])(?=[a-z])|(?<=[A-Za-z][0-9])(?=[0-9]{2}))"
+    r"(?=([A-Za-z0-9]{1,40})(?![A-Za-z0-9]))"
+)
 
 
-@dataclass(frozen=True)
-class Place:
-    """Message `number` of a conversation."""
+class _Piece(NamedTuple):
+    id: int
+    words: str
+    last: bool
 
-    conversation: str
-    number: int
-
-    def __str__(self) -> str:
-        return f"{self.conversation}/m{self.number}"
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self.words.encode())
 
 
-def search(store: Store, query: str, limit: int, project: str = "", owner: str = "") -> list[ranker.Hit[Place]]:
-    rows = store.all(
-        """SELECT conversation, number, dialect, body FROM messages m JOIN conversations c ON c.id = conversation
-        WHERE ? IN ('', project) AND ? IN ('', owner) ORDER BY m.id DESC""",
-        [project, owner],
-    )
-    documents = ((Place(*row[:2]), lineage.read_message(store, *row[2:]).document) for row in rows)
-    return ranker.search(documents, query, limit)
+def spaced(text: str) -> str:
+    """As FTS5 is to read it. In scripts with no spaces each character is a word, so any run of them is a phrase."""
+    text = codec.printable(text).replace("\0", " ")
+    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def scope_word(name: str) -> str:
+    """Stands in the index for an owner or a project, so that a filter costs no more than a search term."""
+    return f"zq{codec.sha256(name.encode())[:12]}"
+
+
+def frontier(store: Store) -> int:
+    """The id of the next piece to index."""
+    row = store.one("SELECT id, last FROM search_pieces ORDER BY id DESC LIMIT 1")
+    if row is None:
+        return 0
+    return int((row["id"] // PIECES + 1) * PIECES if row["last"] else row["id"] + 1)
+
+
+def steps(store: Store) -> Iterator[int]:
+    """Index what is new, in one small transaction for each item taken. An item is how many pieces that covered."""
+    start = frontier(store)
+    for batch in _batches(_pending(store, start)):
+        with store.transaction() as connection:
+            messages = {piece.id // PIECES for piece in batch}
+            if frontier(store) != start or not all(_exists(store, message) for message in messages):
+                return  # another process has indexed these, or forgotten them
+            connection.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", (piece[:2] for piece in batch))
+            rows = ((piece.id, piece.checksum, piece.last) for piece in batch)
+            connection.executemany("INSERT INTO search_pieces VALUES (?, ?, ?)", rows)
+            start = frontier(store)
+        yield len(batch)
+
+
+def catch_up(store: Store) -> int:
+    return sum(steps(store))
+
+
+def remove(store: Store, messages: Iterable[int]) -> None:
+    """Leave no word of these messages, which must still be stored, in the index."""
+    with store.transaction() as connection:
+        for message in messages:
+            bounds = [message * PIECES, (message + 1) * PIECES - 1]
+            indexed = dict(
+                map(tuple, store.all("SELECT id, checksum FROM search_pieces WHERE id BETWEEN ? AND ?", bounds))
+            )
+            rows = store.all(f"{MESSAGES} WHERE m.id = ?", [message]) if indexed else []
+            pieces = [piece for row in rows for piece in _pieces(store, row) if piece.id in indexed]
+            # FTS5 removes a row by being given its words again. Any other words would leave some behind.
+            if {piece.id: piece.checksum for piece in pieces} != indexed:
+                return clear(store)
+            delete = "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)"
+            connection.executemany(delete, (piece[:2] for piece in pieces))
+            connection.execute("DELETE FROM search_pieces WHERE id BETWEEN ? AND ?", bounds)
+        connection.execute("INSERT INTO search (search) VALUES ('optimize')")  # until now they were only marked
+    return None
+
+
+def clear(store: Store) -> None:
+    with store.transaction() as connection:
+        connection.execute("INSERT INTO search (search) VALUES ('delete-all')")
+        connection.execute("DELETE FROM search_pieces")
+
+
+def document(store: Store, row: sqlite3.Row) -> str:
+    """The text of a row of MESSAGES. One damaged message, which `verify` reports, must not stop every search."""
+    try:
+        return lineage.read_message(store, row["dialect"], row["body"]).document
+    except (StoreError, ValueError):
+        return ""
+
+
+def _pending(store: Store, start: int) -> Iterator[_Piece]:
+    message = start // PIECES
+    while rows := store.all(f"{MESSAGES} WHERE m.id >= ? ORDER BY m.id LIMIT 64", [message]):
+        yield from (piece for row in rows for piece in _pieces(store, row) if piece.id >= start)
+        message = rows[-1]["id"] + 1
+
+
+def _pieces(store: Store, row: sqlite3.Row) -> Iterator[_Piece]:
+    text, scope = document(store, row), [scope_word(row["owner"]), scope_word(row["project"])]
+    for position, start in enumerate(range(0, len(text) or 1, _PIECE)):
+        piece = text[start : start + _PIECE + _OVERLAP]
+        inner = dict.fromkeys(found[0] + found[1] for found in _INNER.finditer(piece))
+        yield _Piece(
+            row["id"] * PIECES + position, " ".join([spaced(piece), *inner, *scope]), start + _PIECE >= len(text)
+        )
+
+
+def _batches(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
+    batch, size = [], 0
+    for piece in pieces:
+        batch.append(piece)
+        if (size := size + len(piece.words) + 200) >= _PIECE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _exists(store: Store, message: int) -> bool:
+    return store.one("SELECT 1 FROM messages WHERE id = ?", [message]) is not None

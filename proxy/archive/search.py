@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import regex
-
 from proxy.conversation.activity import blocks
 from proxy.errors import ChaptersError
 
@@ -21,11 +19,13 @@ Source = TypeVar("Source")
 
 LONGEST_QUERY = 1000
 REGEX_SECONDS = 2.0
+_SECONDS_A_CHARACTER = 2e-7
 _SHOWN = 300  # characters of a long line
 _MOST_TERMS = 24
 _PHRASE = 1000.0
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TERM = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])\w)+)")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TERM = re.compile(rf"([{UNSPACED}]+)|((?:(?![{UNSPACED}])\w)+)")
+_REGEX = re.compile(r"/(.+)/(i?)", re.S)
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s)$")
 
 
@@ -47,13 +47,27 @@ class Hit(Generic[Source]):
 
 def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
     """The best lines, each text once. Earlier documents win ties."""
-    query = query.strip()
-    if len(query) > LONGEST_QUERY:
-        raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")
+    query = checked(query)
     pieces = ((source, first, block) for source, text in documents for first, block in blocks(text))
-    if pattern := re.fullmatch(r"/(.+)/(i?)", query, re.S):
+    if pattern := _REGEX.fullmatch(query):
         return _by_regex(pieces, pattern[1], bool(pattern[2]), limit)
     return _by_words(pieces, query, limit)
+
+
+def checked(query: str) -> str:
+    if len(query := query.strip()) > LONGEST_QUERY:
+        raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")
+    return query
+
+
+def is_regex(query: str) -> bool:
+    return _REGEX.fullmatch(query) is not None
+
+
+def mentioning(documents: Iterable[tuple[Source, str]], query: str) -> list[tuple[Source, str]]:
+    """Those in which a search for these words could find something."""
+    terms = terms_of(query)
+    return [(source, text) for source, text in documents if any(map(text.lower().__contains__, terms))]
 
 
 def terms_of(query: str) -> list[str]:
@@ -96,6 +110,8 @@ def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int)
 
 
 def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
+    import regex  # slow to import, and most queries are words
+
     if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)", source)) > 10**5:  # compiling would unroll them
         raise ChaptersError("That regex repeats too much. Use smaller counts in {…}, or + and *.")
     try:
@@ -103,10 +119,11 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
     except (regex.error, RecursionError) as error:
         raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
     hits: dict[str, Hit[Source]] = {}
-    deadline = time.monotonic() + REGEX_SECONDS
+    left = REGEX_SECONDS
     try:
         for document, first, block in pieces:
-            position = 0
+            # Only matching counts, and each block earns some time, so that a large store is no fault of the regex.
+            position, deadline = 0, time.monotonic() + min(left + len(block) * _SECONDS_A_CHARACTER, REGEX_SECONDS)
             while position <= len(block) and len(hits) < limit:
                 match = pattern.search(block, position, concurrent=True, timeout=max(deadline - time.monotonic(), 1e-6))
                 if not match:
@@ -118,6 +135,7 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
                 position = start + len(line) + 1
             if len(hits) == limit:
                 break
+            left = deadline - time.monotonic()
     except TimeoutError as error:
         raise ChaptersError(f"That regex took over {REGEX_SECONDS:.0f} seconds. Try a simpler one.") from error
     return list(hits.values())
