@@ -84,8 +84,6 @@ class Http(Transport):
             reason = str(error) or type(error).__name__
             raise ServerError(f"Cannot reach the model server at {self._root}: {reason}") from error
         reply = Reply(response.status, {k.lower(): v for k, v in response.headers.items()}, _chunks(response))
-        if reply.is_stream and response.connection and response.connection.protocol:
-            response.connection.protocol.force_close()  # llama.cpp drops the socket after a stream, keep-alive or not
         try:
             yield reply
         finally:
@@ -94,7 +92,7 @@ class Http(Transport):
     async def close(self) -> None:
         await self._session.close()
 
-    async def _send(self, call: Call, retries: int = 2) -> aiohttp.ClientResponse:
+    async def _send(self, call: Call, retries: int = 4) -> aiohttp.ClientResponse:
         url = URL(self._root + call.path, encoded=True)
         try:
             return await self._session.request(
@@ -103,7 +101,8 @@ class Http(Transport):
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError) as error:
             if not retries or isinstance(error, aiohttp.ClientConnectorError):
                 raise
-            return await self._send(call, retries - 1)  # a pooled socket that the server had already closed
+            # A pooled socket that was already closed: llama.cpp drops it after a stream, whatever it promised.
+            return await self._send(call, retries - 1)
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

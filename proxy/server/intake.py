@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, count
 from operator import is_not, ne
 from typing import Any
@@ -16,7 +16,9 @@ from proxy.dialects.base import Dialect, Request
 from proxy.errors import ChaptersError
 
 MOST_MESSAGES = 200_000
-_REMEMBERED, _REMEMBERED_BYTES = 64, 64 << 20
+_REMEMBERED, _REMEMBERED_BYTES = 64, 32 << 20
+_LONG_BODY = 1 << 16
+_UNSETTLED = 4  # harnesses still change their last few items, moving cache marks and reminders
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class _Seen:
     sent: Sequence[Message]
     history: History
     size: int = 0
+    middle: memoryview | None = None  # the body's bytes from the end of the first item up to the last few
 
 
 class Intake:
@@ -50,7 +53,7 @@ class Intake:
     def take(self, dialect: Dialect, scope: Scope, body: bytes, keep: bool = True) -> Arrival | None:
         """None for a request that holds no conversation to manage. Unless `keep` is set, it leaves no trace."""
         try:
-            request = dialect.parse(body)
+            request = self._parse(dialect, scope, body)
             if request is None or not request.items:
                 return None
             if len(request.items) > MOST_MESSAGES:
@@ -70,8 +73,20 @@ class Intake:
         items = [*seen.items[:shared], *request.items[shared:]]  # the old objects, which the messages share
         superseded = seen if seen.history.conversation == history.conversation else None
         if keep:
-            self._remember(_Seen(items, read, sent, history, len(body)), superseded)
+            self._remember(_Seen(items, read, sent, history, len(body), _middle(body, items)), superseded)
         return Arrival(dialect, request, history, attached, as_sent)
+
+    def _parse(self, dialect: Dialect, scope: Scope, body: bytes) -> Request | None:
+        """Most of a body is an earlier body's bytes again. Those are compared, which is far quicker than parsing."""
+        for seen in self._seen if len(body) > _LONG_BODY else ():
+            if seen.middle is None or seen.history.scope != scope:
+                continue
+            start = body.find(seen.items[0], 0, len(body) - len(seen.middle)) + len(seen.items[0])
+            if start >= len(seen.items[0]) and body.startswith(seen.middle, start):
+                request = dialect.parse(body[:start] + body[start + len(seen.middle) :])
+                if request and request.items[:2] == [seen.items[0], seen.items[-_UNSETTLED]]:
+                    return replace(request, items=[*seen.items[:-_UNSETTLED], *request.items[1:]])
+        return dialect.parse(body)
 
     def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
         best = 0, _Seen((), (), (), History(scope))
@@ -98,6 +113,16 @@ def _read(dialect: Dialect, items: Sequence[bytes], shared: int, seen: _Seen) ->
         read.pop()
     start = read[-1][0] if read else 0
     return read + [(start + end, message) for end, message in dialect.read(items[start:])]
+
+
+def _middle(body: bytes, items: Sequence[bytes]) -> memoryview | None:
+    settled = items[:-_UNSETTLED]
+    if len(settled) < 3 or (start := body.find(settled[0]) + len(settled[0])) < len(settled[0]):
+        return None
+    gap = body.find(b"{", start) - start
+    end = start + sum(map(len, settled[1:])) + gap * (len(settled) - 1)
+    evenly_spaced = body.endswith(settled[-1], 0, end) and body.startswith(items[-_UNSETTLED], end + gap)
+    return memoryview(body)[start:end] if evenly_spaced else None
 
 
 def _common(one: Sequence[Any], other: Sequence[Any], differ: Any) -> int:

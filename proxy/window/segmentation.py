@@ -55,11 +55,8 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     commands = _commonest(one_line(action.command, 120) for action in actions if action.command)
     errors = _commonest(one_line(line, 160) for _, line in failures(context.messages, first, last))
     requests = [words for message in messages if (words := habits.request_in(message))]
-    said = (
-        _FILLER.sub("", message.text.strip())
-        for message in messages
-        if message.role == "assistant" and message.text.strip()
-    )
+    replies = (message.text.strip() for message in messages if message.role == "assistant")
+    said = filter(None, (_FILLER.sub("", reply) for reply in replies))
     title = max(requests[:3], key=lambda words: min(len(words), 30), default="") or next(said, "")
     title = title or "; ".join(commands[:2] or changed or read) or f"Messages {first} to {last}"
     names = [PurePosixPath(path.replace("\\", "/")).stem for path in changed + read]
