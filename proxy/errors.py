@@ -1,5 +1,8 @@
 """Failures whose message is meant for the user. Anything else that is raised is a bug."""
 
+import logging
+import traceback
+
 
 class ChaptersError(Exception):
     """Carries the HTTP status and error code to answer with, should it reach a harness."""
@@ -23,3 +26,13 @@ class ServerError(ChaptersError):
     def __init__(self, message: str, status: int = 502, details: dict[str, object] | None = None) -> None:
         super().__init__(message, status, "upstream_error")
         self.details = details or {}
+
+
+def reportable(error: Exception) -> ChaptersError:
+    """A bug is logged with where it happened but not with its message, which could quote a conversation."""
+    if isinstance(error, ChaptersError):
+        return error
+    logging.getLogger(__name__).error(
+        "%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    )
+    return ChaptersError(f"The proxy failed with {type(error).__name__}; its log has the details.", 500, "proxy_error")

@@ -99,7 +99,7 @@ def _follow(store: Store, key: bytes, sent: Sequence[Message], blanks: bool = Tr
 
 
 def _as_first_stored(store: Store, scope: Scope, node: sqlite3.Row, sent: Message) -> Message:
-    if node["digest"] == _digest(sent):
+    if node["digest"] == sent.digest:
         return sent
     stored = read_message(store, scope.dialect, store.one("SELECT body FROM messages WHERE key = ?", [node["key"]])[0])
     return stored if habits.is_blanked(sent) or reads_the_same(sent, stored) else sent
@@ -109,7 +109,7 @@ def _grow(store: Store, history: History, stored: int, tools: int) -> str:
     """Store the messages after the first `stored`, and return the id of the conversation that they belong to."""
     keys = [history.scope.root, *history.keys]
     packed = {
-        number: (_digest(message), blobs.pack(b"[%b]" % message.wire))
+        number: (message.digest, blobs.pack(b"[%b]" % message.wire))
         for number, message in enumerate(history.messages[stored:], stored + 1)
     }
     with store.transaction() as connection:
@@ -174,7 +174,3 @@ def _name(key: bytes) -> str:
 
 def _node(store: Store, key: bytes) -> Any:
     return store.one(f"{_NODE} WHERE key = ?", [key])
-
-
-def _digest(message: Message) -> bytes:
-    return hashlib.sha256(message.wire).digest()[:16]

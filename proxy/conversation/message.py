@@ -1,6 +1,7 @@
 """Messages, in no dialect's shape. Each keeps what its dialect needs to send it on with nothing dropped."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -100,6 +101,11 @@ class Message:
         """Tokens that it cannot exceed, without media: no token is shorter than a byte."""
         texts = self.text, self.reasoning, *(call.name + call.arguments for call in self.calls)
         return sum(len(encode(text)) for text in texts) + 4 * (MESSAGE_OVERHEAD + CALL_OVERHEAD * len(self.calls))
+
+    @property
+    def digest(self) -> bytes:
+        """Of the bytes as sent."""
+        return hashlib.sha256(self.wire).digest()[:16]
 
     @property
     def document(self) -> str:

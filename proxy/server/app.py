@@ -8,8 +8,8 @@ from aiohttp.typedefs import Handler
 
 from proxy import codec
 from proxy.dialects import DIALECTS
-from proxy.errors import ChaptersError
-from proxy.server import dashboard, guards, indexing, reports, token_count
+from proxy.errors import ChaptersError, reportable
+from proxy.server import dashboard, guards, indexing, reports, sharing, token_count
 from proxy.server.exchange import Exchange, arrive
 from proxy.server.headers import onward
 from proxy.server.outlet import Outlet
@@ -24,7 +24,7 @@ LARGEST_BODY = 128 << 20
 def create_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[_guarded], client_max_size=LARGEST_BODY)
     app[SERVICES] = services
-    for feature in (reports, dashboard, token_count, indexing):
+    for feature in (reports, dashboard, token_count, indexing, sharing):
         feature.setup(app)
     app.router.add_route("*", "/{path:.*}", _proxy)
     return app
@@ -38,8 +38,12 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
         return await handler(request)
     except web.HTTPRequestEntityTooLarge:
         error = ChaptersError(f"The request is larger than the limit of {LARGEST_BODY >> 20} MiB.", 413)
-    except ChaptersError as caught:
-        error = caught
+    except (web.HTTPException, ConnectionError):
+        raise
+    except web.RequestPayloadError:
+        error = ChaptersError("The request's body is cut short, or is not in the encoding that it names.")
+    except Exception as caught:
+        error = reportable(caught)
     dialect = dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
     challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
     body = codec.dumps(dialect.error(error))

@@ -10,7 +10,7 @@ from itertools import count
 from aiohttp import web
 
 from proxy import codec
-from proxy.archive import recall
+from proxy.archive import links, recall
 from proxy.archive.views import lane_of
 from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
@@ -19,7 +19,7 @@ from proxy.conversation.identity import Scope, extend
 from proxy.conversation.message import Call, Message, Tool
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
-from proxy.errors import ChaptersError, ServerError, StoreError
+from proxy.errors import ServerError, StoreError, reportable
 from proxy.server.early import continue_early
 from proxy.server.fitting import Fitter
 from proxy.server.intake import Arrival
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 _RETRIES = 4
 _POOL_PAUSE = 0.5  # seconds, doubled at each retry
 _MARGIN = 16  # tokens between the clamped reply and the window's edge
+_TEMPLATE = 200  # tokens that a chat template may add unseen
 _SMALLEST_ANSWER = 120
 _ANSWER_NOW = "No more lookups are possible in this reply. Answer now with what you have, and say what is missing."
 _GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
@@ -81,14 +82,15 @@ class Exchange:
                 await self._fitter.admit()
                 await self._converse(path)
             last = self._relay.finish()
-        except ChaptersError as error:
+        except (asyncio.CancelledError, ConnectionError):
+            self._record.status = 499
+            raise
+        except Exception as caught:
+            error = reportable(caught)
             self._record.status = error.status
             if not outlet.stream:
-                raise
+                raise error from None
             last = self._relay.failure(error)
-        except BaseException as error:
-            self._record.status = 499 if isinstance(error, asyncio.CancelledError | ConnectionError) else 500
-            raise
         finally:
             await asyncio.shield(asyncio.to_thread(self._remember))
         response = await outlet.end_stream(last) if self._request.stream else outlet.whole(last)
@@ -156,9 +158,19 @@ class Exchange:
                 self._record.sent.pop()
                 await (self._make_room(overflow, attempt) if overflow else asyncio.sleep(_POOL_PAUSE * 2**attempt))
 
+    def _left(self) -> int:
+        """The output limit. Some servers refuse a prompt plus limit over the window, so doubt comes off it."""
+        size, shares = self._fitter.size, self._fitter.context.budget
+        left = max(1, shares.window - size.ceiling - _MARGIN)
+        least = min(left, shares.reserve)
+        if self._record.overflows and (size.guessed or not self._model.is_llama):
+            return least
+        return left if self._model.can_count else max(least, left - size.guessed - _TEMPLATE)
+
     async def _make_room(self, overflow: Overflow, attempt: int) -> None:
         """Learn from the refusal: either the window is smaller than we thought, or the prompt is larger."""
         fitter, model, believed = self._fitter, self._model, self._model.window
+        generous = min(self._request.output_limit or 0, self._left()) > fitter.context.budget.reserve
         self._record.overflows += 1
         with suppress(ServerError):
             await model.rediscover()
@@ -167,10 +179,12 @@ class Exchange:
         if overflow.prompt:
             fitter.anchor(overflow.prompt)
         elif model.window == believed:
-            fitter.anchor(fitter.size.ceiling * 5 // 4)
+            if generous and not model.is_llama:
+                return  # the output limit may be all that it objected to
+            fitter.anchor(max(fitter.size.ceiling * 5 // 4, fitter.context.budget.limit + 1))
         await fitter.measure_header()
         if attempt or fitter.slack < 0 or not (overflow.window or overflow.prompt):
-            await fitter.continue_(attempt)
+            await fitter.continue_(len(self._record.continuations))
 
     async def _send(self, path: str, first: bool) -> None:
         fitter, relay, record, arrival = self._fitter, self._relay, self._record, self._arrival
@@ -178,7 +192,7 @@ class Exchange:
             await asyncio.to_thread(fitter.store, arrival.history.tip, self._lane, record=first)
         if first:
             self._at_tip, record.deferrals = fitter.view, self._deferrals()
-        prompt, left = fitter.prompt, max(1, self._model.window - fitter.size.ceiling - _MARGIN)
+        prompt, left = fitter.prompt, self._left()
         body = codec.scrub(arrival.dialect.body(self._request, prompt, left, self._model.extras(self._request)))
         relay.begin()
         record.window = self._model.window
@@ -233,6 +247,7 @@ class Exchange:
                 record.sent[:1] = [replace(first, view=saved) for first in record.sent[:1]]
                 self._fitter.view = replace(self._fitter.view, id=saved.id)
             if record.status == 200:
+                links.note_summary(self._services.store, history, self._relay.message())
                 if self._stored.length == len(history.messages):  # a retry starts afresh, even to the same words
                     views.discard(extend(history.tip, self._relay.message()), self._lane)
                 if self._fitter.view.length > len(history.messages):

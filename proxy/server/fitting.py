@@ -174,16 +174,17 @@ class Fitter:
         return "\n\n".join(filter(None, notes))
 
     async def _count_borderline(self, new: Sequence[Message]) -> None:
-        """Count the newest outputs whose estimate cannot say whether they are oversized."""
+        """Count the newest messages whose estimate cannot say whether they must be deferred."""
         context = self.context
-        limit, ruler = admission.result_limit(context), context.ruler
+        limit, room, ruler = admission.result_limit(context), context.budget.room, context.ruler
 
-        def borderline() -> list[Message]:
-            outputs = [message for message in new[-16:] if habits.is_output(message) and not message.media]
-            return [m for m in outputs if limit / 2 < ruler.message(m) < limit * 2 and m.ceiling >= limit]
+        def is_borderline(message: Message) -> bool:
+            least = limit if habits.is_output(message) else room * 0.8
+            return least / 2 < ruler.message(message) < 2 * room and message.ceiling >= least and not message.media
 
-        for message in await asyncio.to_thread(borderline):
-            if tokens := await self._count_after_request([Message("assistant", message.text), _ANY_REQUEST]):
+        for message in await asyncio.to_thread(lambda: list(filter(is_borderline, new[-16:]))):
+            text = "".join([message.reasoning, message.text, *(call.arguments for call in message.calls)])
+            if tokens := await self._count_after_request([Message("assistant", text), _ANY_REQUEST]):
                 self._counted[message] = tokens
 
     async def _count_view(self, context: Context) -> int | None:

@@ -58,6 +58,7 @@ class Intake:
                 return None
             if len(request.items) > MOST_MESSAGES:
                 raise ValueError(f"it has {len(request.items):,} messages, and the limit is {MOST_MESSAGES:,}")
+            request.header.weight  # noqa: B018 (decodes it, here where that is caught, and off the event loop)
             shared, seen = self._closest(scope, request.items)
             read = _read(dialect, request.items, shared, seen)
         except ValueError as error:
