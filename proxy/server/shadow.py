@@ -71,10 +71,9 @@ class _Listener:
 
 
 def _as_sent(arrival: Arrival, relay: Relay) -> Sent:
-    messages = [message for _, message in arrival.dialect.read(arrival.request.items)]
     header = arrival.request.header
     view = View(header, tuple(map(Entry, range(1, len(arrival.history.messages) + 1))))
-    return Sent(Prompt(header, messages), view, 0, relay.round)
+    return Sent(Prompt(header, arrival.sent), view, 0, relay.round)
 
 
 async def _window(services: Services, name: str, headers: dict[str, str]) -> int | None:

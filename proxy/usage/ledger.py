@@ -77,7 +77,7 @@ class Ledger:
                 misses += diagnose(last, now, usage.cached, prefill, self._meanwhile(last, record))
             traces.append(last := now)
         if traces:
-            self._recent.add(traces[-1], earlier if earlier and earlier.is_behind(history) else None)
+            self._recent.add(traces[-1], history)
         elif record.status == 499:
             self._abandoned = time.monotonic(), history.conversation
         return replace(finished, misses=misses, parts=traces[0].parts() if traces else {})

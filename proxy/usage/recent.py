@@ -28,10 +28,12 @@ class Recent:
         best = max(self.traces, key=closeness, default=None)
         return best if best and closeness(best) else None
 
-    def add(self, trace: Trace, superseded: Trace | None = None) -> None:
+    def add(self, trace: Trace, history: History) -> None:
+        """Under another header an earlier prompt stays, since this one may be only a side request."""
         kept, size = [trace], trace.size
         for other in self.traces[: _MOST - 1]:
-            if other is not superseded and (size := size + other.size + _KEY_BYTES * len(other.keys)) <= _MOST_BYTES:
+            superseded = other.is_behind(history) and (other.model, other.header) == (trace.model, trace.header)
+            if not superseded and (size := size + other.size + _KEY_BYTES * len(other.keys)) <= _MOST_BYTES:
                 kept.append(other)
         self.traces = kept
 

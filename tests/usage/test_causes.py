@@ -1,5 +1,6 @@
 """Each cause of a miss, provoked on a real llama-server."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -117,4 +118,4 @@ def test_metrics_equal_the_servers_own_counts_through_continuations_and_recalls(
     assert counted["recalls_total"] > 0
     assert counted["deferred_tokens_total"] > 4096
     assert {miss.cause for request in requests for miss in request.misses} == {"continuation"}
-    assert counted["cache_misses_total/continuation"] == counted["continuations_total"] > 0
+    assert counted["continuations_total"] == sum(later.prompt < task.prompt for task, later in pairwise(tasks)) > 0
