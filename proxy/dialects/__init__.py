@@ -2,5 +2,7 @@
 
 from proxy.dialects.base import Dialect
 from proxy.dialects.chat import Chat
+from proxy.dialects.messages import Messages
+from proxy.dialects.responses import Responses
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Chat(),)}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Chat(), Messages(), Responses())}

@@ -148,7 +148,8 @@ class Dialect(ABC):
     def read(self, items: Sequence[bytes]) -> Iterator[tuple[int, Message]]:
         """The messages in `items`, each with the number of items used up so far.
 
-        A message's `wire` is one or more items joined by commas, from which `read` gives that message alone.
+        A message's `wire` is one or more items joined by commas, from which `read` gives that message alone. Where
+        one item holds several messages, each gets an item of its own.
         """
 
     @abstractmethod
