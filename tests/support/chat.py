@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import httpx
 
+from tests.support.dialects import PATHS, TRANSLATED
 from tests.support.model import TEXT_FIELDS, ModelServer, Reply, Visit
 from tests.support.template import Json, text_of
 
@@ -81,13 +82,17 @@ def steps(count: int, start: int = 0, lines: int = 50) -> list[Json]:
 
 @dataclass
 class Outcome:
-    """One request, as the harness and the scripted model each saw it."""
+    """One request, as the harness and the scripted model each saw it.
+
+    All but `raw`, `events` and `error` are in Chat Completions form, whatever the dialect.
+    """
 
     status: int
     headers: Mapping[str, str]
     raw: bytes
     broken: bool = False  # The connection failed before the body ended.
     visits: list[Visit] = field(default_factory=list)
+    dialect: str = "chat"
 
     def __repr__(self) -> str:
         return f"<Outcome {self.status}{' broken' * self.broken}, {len(self.rounds)} rounds: {self.raw[-500:]!r}>"
@@ -106,6 +111,8 @@ class Outcome:
 
     @property
     def done(self) -> bool:
+        if self.dialect in TRANSLATED:
+            return any(event.get("type") in TRANSLATED[self.dialect].LAST_EVENTS for event in self.events[-1:])
         return self.raw.rstrip().endswith(b"[DONE]")
 
     @property
@@ -118,10 +125,12 @@ class Outcome:
 
     @property
     def usage(self) -> Json | None:
-        return self._last("usage")
+        return self._heard[2] if self._heard else self._last("usage")
 
     @property
     def finish(self) -> str | None:
+        if self._heard:
+            return self._heard[1]
         return next(
             (choice["finish_reason"] for choice in reversed(self._choices) if choice.get("finish_reason")), None
         )
@@ -130,6 +139,8 @@ class Outcome:
     def message(self) -> Json:
         """The assistant message that a client would build, and send back in its history."""
         assert self.status == 200, self
+        if self._heard:
+            return self._heard[0]
         if not self.streamed:
             return self._choices[0]["message"]
         return assemble([choice.get("delta") or {} for choice in self._choices])
@@ -158,6 +169,10 @@ class Outcome:
         return "\n".join(map(text_of, self.prompt))
 
     @property
+    def _heard(self) -> tuple[Json, str | None, Json | None] | None:
+        return TRANSLATED[self.dialect].heard(self.events) if self.dialect in TRANSLATED else None
+
+    @property
     def _choices(self) -> list[Json]:
         return [choice for event in self.events for choice in event.get("choices") or [] if choice["index"] == 0]
 
@@ -183,12 +198,19 @@ def assemble(deltas: list[Json]) -> Json:
 class Harness:
     """A coding agent that resends its whole history to `url`. `model` is the scripted server behind it, if any.
 
-    `fields` go into every request, and those given to a method into that one; None removes a field.
+    `fields` go into every request, and those given to a method into that one; None removes a field. Histories
+    and fields are written in Chat Completions form, and sent in `dialect`: "chat", "messages" or "responses".
     """
 
     def __init__(
-        self, url: str, model: ModelServer | None = None, api_key: str | None = "local", **fields: Any
+        self,
+        url: str,
+        model: ModelServer | None = None,
+        api_key: str | None = "local",
+        dialect: str = "chat",
+        **fields: Any,
     ) -> None:
+        self.dialect = dialect
         self.model = model
         self.fields = {"model": "local", "tools": TOOLS, "stream": True, "max_tokens": 4096} | fields
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
@@ -205,7 +227,8 @@ class Harness:
         body = self.fields | {"messages": history} | fields
         if body["stream"]:
             body.setdefault("stream_options", {"include_usage": True})
-        return {key: value for key, value in body.items() if value is not None}
+        body = {key: value for key, value in body.items() if value is not None}
+        return TRANSLATED[self.dialect].request(body) if self.dialect in TRANSLATED else body
 
     def ask(self, history: list[Json], *replies: Reply | Json, headers: Json | None = None, **fields: Any) -> Outcome:
         """Send one request, to which the model gives `replies` in turn."""
@@ -238,22 +261,20 @@ class Harness:
     def open(self, history: list[Json], *replies: Reply | Json, **fields: Any) -> Iterator[httpx.Response]:
         """The response while it is still arriving. Leaving the block hangs up."""
         self._script(replies)
-        with self.client.stream(
-            "POST", "/v1/chat/completions", content=json.dumps(self.body(history, **fields))
-        ) as live:
+        with self.client.stream("POST", PATHS[self.dialect], content=json.dumps(self.body(history, **fields))) as live:
             yield live
 
-    def post(self, content: bytes, headers: Json | None = None, path: str = "/v1/chat/completions") -> Outcome:
+    def post(self, content: bytes, headers: Json | None = None, path: str = "") -> Outcome:
         """Send exactly these bytes."""
         visits = self.model.visits if self.model else []
         earlier, received, broken = len(visits), bytearray(), False
-        with self.client.stream("POST", path, content=content, headers=headers) as response:
+        with self.client.stream("POST", path or PATHS[self.dialect], content=content, headers=headers) as response:
             try:
                 for piece in response.iter_bytes():
                     received += piece
             except (httpx.RemoteProtocolError, httpx.ReadError):
                 broken = True
-        return Outcome(response.status_code, response.headers, bytes(received), broken, visits[earlier:])
+        return Outcome(response.status_code, response.headers, bytes(received), broken, visits[earlier:], self.dialect)
 
     def _script(self, replies: tuple[Reply | Json, ...]) -> None:
         if self.model:

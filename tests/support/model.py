@@ -1,8 +1,8 @@
 """A scripted model server on loopback: a hard window, a prefix cache, and a record of every request.
 
 It runs in a thread of its own, so tests are plain functions. `ModelServer.generate` is the model, and knows only Chat
-Completions bodies. A dialect is a route that turns its request into such a body, calls `generate`, and words the
-`Generation` in its own way; `chat_completions` is the first.
+Completions bodies. The route of another dialect turns its request into such a body, calls `generate`, and words the
+`Generation` in its own way.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ from typing import Any, Literal, Self
 from aiohttp import web
 
 from tests.support import tokens
+from tests.support.dialects import PATHS, TRANSLATED
+from tests.support.dialects.common import pieces
 from tests.support.template import REPLY_OPENING, Json, RefusalError, render, render_message
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -86,8 +88,14 @@ class Visit:
         return self.prompt_tokens - self.uncached
 
     @property
+    def chat(self) -> Json:
+        """The body in Chat Completions form, whatever its dialect."""
+        dialect = TRANSLATED.get(self.path.removesuffix("/count_tokens").removeprefix("/v1/"))
+        return dialect.as_chat(self.body) if dialect else self.body
+
+    @property
     def messages(self) -> list[Json]:
-        return self.body["messages"]
+        return self.chat["messages"]
 
 
 @dataclass
@@ -163,6 +171,8 @@ class ModelServer:
 
     async def _listen(self) -> web.AppRunner:
         routes = [web.post("/v1/chat/completions", self.chat_completions), web.get("/v1/models", self.models)]
+        routes += [web.post(PATHS[name], self.translated) for name in TRANSLATED]
+        routes += [web.post("/v1/messages/count_tokens", self.count_tokens)]
         if self.flavour != "plain":
             routes += [web.get("/health", self.health), web.post("/tokenize", self.tokenize)]
         if self.flavour == "llama":
@@ -179,7 +189,7 @@ class ModelServer:
     @web.middleware
     async def _receive(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         visit = Visit(request.method, request.path, request.query, request.headers)
-        visit.generation = request.path == "/v1/chat/completions"
+        visit.generation = request.path in PATHS.values()
         CURRENT_VISIT.set(visit)
         try:
             visit.body = await request.read()
@@ -270,14 +280,15 @@ class ModelServer:
             return web.json_response(reply.error, status=status, headers=reply.headers)
         if whole and reply.cut_after is None:
             return web.json_response(answer, headers=reply.headers)
-        pieces = [json.dumps(answer)[:40]] if whole else list(islice(answer, reply.cut_after))
+        parts = [json.dumps(answer)[:40]] if whole else list(islice(answer, reply.cut_after))
         if reply.error:
-            pieces += [event(reply.error)] + ([DONE] if self.flavour == "vllm" else [])
+            name = "error" if request.path == PATHS["messages"] else ""
+            parts += [event(reply.error, name)] + ([DONE] if self.flavour == "vllm" else [])
         kind = "application/json" if whole else "text/event-stream"
         stream = web.StreamResponse(headers={"Content-Type": kind, **reply.headers})
         await stream.prepare(request)
-        for piece in pieces:
-            await stream.write(piece.encode())
+        for part in parts:
+            await stream.write(part.encode())
             await asyncio.sleep(reply.pace)
         if reply.drop and request.transport:
             request.transport.close()
@@ -324,6 +335,25 @@ class ModelServer:
         self.cache.append(prompt)
         return web.json_response({"content": "", "stop": True, "timings": timings(visit)})
 
+    async def count_tokens(self, _: web.Request) -> web.Response:
+        return web.json_response({"input_tokens": self.count(CURRENT_VISIT.get().chat)})
+
+    # Messages and Responses
+
+    async def translated(self, request: web.Request) -> web.StreamResponse:
+        visit, llama = CURRENT_VISIT.get(), self.flavour == "llama"
+        dialect = TRANSLATED[request.path.removeprefix("/v1/")]
+        made = await self.generate(visit, visit.chat)
+        answer = dialect.answer(
+            str(len(self.generations)), made.message, made.finish, **self._usage(visit), llama=llama
+        )
+        answer |= made.reply.extra
+        if not visit.body.get("stream"):
+            return await self.send(request, made.reply, answer)
+        groups = list(dialect.events(answer, made.message, self.fragment, llama))
+        written = ["".join(event(one, one["type"]) for one in group) for group in groups]
+        return await self.send(request, made.reply, written[:-1] if made.reply.error else written)
+
     # Chat Completions
 
     async def chat_completions(self, request: web.Request) -> web.StreamResponse:
@@ -366,8 +396,8 @@ class ModelServer:
         return {"timings": timings(visit)} if self.flavour == "llama" else {}
 
 
-def event(data: Json | str) -> str:
-    return f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
+def event(data: Json | str, name: str = "") -> str:
+    return f"event: {name}\n" * bool(name) + f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
 
 
 def timings(visit: Visit) -> Json:
@@ -410,12 +440,9 @@ def as_history(message: Json) -> str:
 
 
 def deltas(message: Json, size: int) -> Iterator[Json]:
-    def pieces(text: str | None) -> list[str]:
-        return [text[start : start + size] for start in range(0, len(text), size)] if text else []
-
     yield {"role": "assistant", "content": None}
-    yield from ({key: piece} for key in TEXT_FIELDS for piece in pieces(message.get(key)))
+    yield from ({key: piece} for key in TEXT_FIELDS for piece in pieces(message.get(key), size))
     for index, call in enumerate(message.get("tool_calls") or []):
         yield {"tool_calls": [{"index": index, **call, "function": {"name": call["function"]["name"]}}]}
-        for piece in pieces(call["function"]["arguments"]):
+        for piece in pieces(call["function"]["arguments"], size):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
