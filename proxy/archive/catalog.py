@@ -4,10 +4,13 @@ Throughout, an empty `project` means all of them.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from proxy import codec
-from proxy.archive import chapters, lineage
+from proxy.archive import chapters, lineage, references
+from proxy.archive import search as ranker
 from proxy.archive.lookup import Lookup, Place
 from proxy.archive.references import Past
 from proxy.archive.search import Hit
@@ -17,6 +20,15 @@ from proxy.errors import ChaptersError
 _CONVERSATIONS = """SELECT id, project, dialect, root, parent, fork, length, title, created, updated,
         (SELECT count(*) FROM chapters WHERE conversation = c.id) AS chapters
     FROM conversations c WHERE ?1 IN ('', project)"""
+
+_IN_PROJECT = "JOIN conversations c ON c.id = m.conversation WHERE ?1 IN ('', project)"
+_HOLDING = {
+    "m": "SELECT id FROM conversations WHERE ?1 IN ('', project) AND ?2 BETWEEN fork + 1 AND length LIMIT 2",
+    "c": f"""SELECT c.id FROM chapters CROSS JOIN messages m USING (key) {_IN_PROJECT}
+        AND json_extract(labels, '$.number') = ?2 LIMIT 2""",
+    "artifact": f"""SELECT c.id FROM artifacts CROSS JOIN messages m USING (key) {_IN_PROJECT}
+        AND sha BETWEEN ?2 AND ?2 || 'g' GROUP BY sha LIMIT 2""",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,50 @@ def find(store: Store, name: str, project: str = "") -> Conversation:
     return Conversation(**rows[0])
 
 
+def descendants(store: Store, trunk: Conversation) -> list[Conversation]:
+    """Its branches, and theirs."""
+    tree = [Conversation(**row) for row in store.all(f"{_CONVERSATIONS} AND root = ?2", ["", trunk.root])]
+    found = [trunk]
+    for parent in found:
+        found += [each for each in tree if each.parent == parent.id]
+    return found[1:]
+
+
+def idle_since(store: Store, moment: float, project: str = "") -> list[Conversation]:
+    """Those with no request since then. A retry counts, although it adds no message."""
+    active = {row[0] for row in store.all("SELECT DISTINCT conversation FROM requests WHERE time >= ?", [moment])}
+    return [each for each in conversations(store, project) if each.updated < moment and each.id not in active]
+
+
+def locate(store: Store, address: str, project: str = "") -> tuple[Conversation, str]:
+    """The conversation and the ref that `ID`, `ID/REF` or a bare `REF` names. The ref of a conversation is empty."""
+    span, prefix = references.numbered(address), references.artifact_prefix(address)
+    if not (span or prefix) or store.one("SELECT 1 FROM conversations WHERE id = ?", [codec.printable(address)]):
+        name, _, ref = address.partition("/")
+        return find(store, name, project), ref
+    # Branches share what came before their fork, so a ref is ambiguous only if it leads to different things.
+    if span:
+        kind, first, last = span
+        found = store.all(_HOLDING[kind], [project, last]) or store.all(_HOLDING[kind], [project, first])
+    else:
+        found = store.all(_HOLDING["artifact"], [project, prefix])
+    if not found:
+        raise ChaptersError(f"No conversation has {address[:80]!r}. `chapters list` shows them.", 404)
+    if len(found) > 1:
+        raise ChaptersError(f"Several conversations have {address}. Say which, as in {found[0][0]}/{address}.")
+    return find(store, found[0][0]), address
+
+
+@contextmanager
+def snapshot(store: Store) -> Iterator[None]:
+    """Reads within it see one state of the database, whatever the server writes meanwhile."""
+    store.all("BEGIN")
+    try:
+        yield
+    finally:
+        store.all("ROLLBACK")
+
+
 def past(store: Store, conversation: str) -> Past:
     """What recall would see in the conversation with this exact id."""
     history = lineage.load(store, conversation)
@@ -66,3 +122,9 @@ def past(store: Store, conversation: str) -> Past:
 def search(store: Store, query: str, limit: int = 30, project: str = "", owner: str = "") -> list[Hit[Place]]:
     """The best lines of all messages, or of one project's, or of one owner's. Newer messages win ties."""
     return Lookup(store, project, owner).search(query, limit)
+
+
+def search_in(store: Store, conversation: str, query: str, limit: int = 30) -> list[Hit[Place]]:
+    """What recall would find in the conversation with this exact id."""
+    messages = list(enumerate(lineage.load(store, conversation).messages, 1))
+    return ranker.search(((Place(conversation, n), message.document) for n, message in messages[::-1]), query, limit)

@@ -1,10 +1,9 @@
 """The hidden tool. Every answer is bounded and says how to get the rest, so that every byte can be reached."""
 
-import re
 from dataclasses import dataclass
 
 from proxy.archive.references import Past, Target, resolve
-from proxy.archive.search import Hit, search
+from proxy.archive.search import Hit, hit_line, search
 from proxy.codec import Json
 from proxy.conversation.message import Tool
 from proxy.errors import ChaptersError
@@ -29,7 +28,6 @@ TOOL = Tool(
 
 _MOST_HITS = 30
 _FRAME = 60  # tokens kept for an answer's first and last lines
-_LINES = re.compile(r"(\d{1,9})(?::(\d{1,12}))?(?:\s*(-|–|\.\.|,)\s*(\d{1,9})?)?")
 
 
 @dataclass(frozen=True)
@@ -116,15 +114,8 @@ class Recall:
         return f"m{number} {message.role}, lines 1-{text.count(chr(10)) + 1}: {one_line(text, 70)}"
 
     def _lines(self, target: Target, wanted: str) -> str:
-        """`120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
-        lines = target.text(self.past).split("\n")
-        span = _LINES.fullmatch(wanted.strip())
-        first = max(1, int(span[1])) if span else 0
-        last = min(len(lines), int(span[4] or (len(lines) if span[3] else first))) if span else -1
-        if not span or first > last:
-            raise ChaptersError(f'{target.ref} has lines 1-{len(lines)}. Give a range within them, such as "1-50".')
-        column = int(span[2] or 0)
-        text = "\n".join([lines[first - 1][column:], *lines[first:last]])
+        span = target.span(self.past, wanted)
+        text, first, last, column = span.text, span.first, span.last, span.column
         shown = self.ruler.clip(text, self._body)
         rest = ""
         if len(shown) < len(text):
@@ -133,15 +124,10 @@ class Recall:
                 rest = f"{first + shown.count(chr(10)) + 1}-{last}"
             else:
                 rest = f"{first}:{column + len(shown)}-{last}"
-        where = f"lines {first}-{first + shown.count(chr(10))} of {len(lines)}" + (
+        where = f"lines {first}-{first + shown.count(chr(10))} of {span.total}" + (
             f", from character {column}" if column else ""
         )
         return f"[{target.ref}, {where}]\n{shown}" + (f'\n[It goes on with lines="{rest}".]' if rest else "")
-
-
-def hit_line(hit: Hit[str]) -> str:
-    place = f"{hit.source}:{hit.line}" + (f":{hit.column}" if hit.column else "")
-    return f"{place}: {'…' if hit.column else ''}{hit.text}{'…' if hit.cut else ''}"
 
 
 def _as_text(value: object) -> str:

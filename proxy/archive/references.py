@@ -13,6 +13,7 @@ from proxy.window.view import Chapter
 
 _RANGE = re.compile(r"([mc])(\d{1,9})(?:\s*(?:-|–|\.\.)\s*\1?(\d{1,9}))?")
 _ARTIFACT = re.compile(r"(?:artifact[ :]*|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
+_LINES = re.compile(r"(\d{1,9})(?::(\d{1,12}))?(?:\s*(-|–|\.\.|,)\s*(\d{1,9})?)?")
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,22 @@ class Past:
 
 
 @dataclass(frozen=True)
+class Span:
+    """`text` is lines `first` to `last` of `total`, from `column` characters into the first."""
+
+    text: str
+    first: int
+    last: int
+    column: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Target:
-    """Messages `first` to `last`, or an artifact. `file` is a chapter's or an artifact's text."""
+    """Messages `first` to `last`, or an artifact. `file` is a chapter's or an artifact's text.
+
+    An artifact that is not text is `binary`, and its `file` only describes it.
+    """
 
     ref: str
     first: int = 0
@@ -39,6 +54,7 @@ class Target:
     chapters: Sequence[Chapter] = ()
     file: str | None = None
     warning: str = ""
+    binary: artifacts.Stored | None = None
 
     def text(self, past: Past) -> str:
         if self.file is not None:
@@ -51,29 +67,53 @@ class Target:
     def documents(self, past: Past) -> Iterator[tuple[str, str]]:
         return past.documents(self.first, self.last) if self.first else iter([(self.ref, self.text(past))])
 
+    def span(self, past: Past, wanted: str) -> Span:
+        """`120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
+        lines = self.text(past).split("\n")
+        span = _LINES.fullmatch(wanted.strip())
+        first = max(1, int(span[1])) if span else 0
+        last = min(len(lines), int(span[4] or (len(lines) if span[3] else first))) if span else -1
+        if not span or first > last:
+            raise ChaptersError(f'{self.ref} has lines 1-{len(lines)}. Give a range within them, such as "1-50".')
+        column = int(span[2] or 0)
+        return Span("\n".join([lines[first - 1][column:], *lines[first:last]]), first, last, column, len(lines))
+
+
+def numbered(ref: str) -> tuple[str, int, int] | None:
+    """`m` or `c`, and the first and last number, if it names messages or chapters."""
+    span = _RANGE.fullmatch(_bare(ref))
+    return (span[1], int(span[2]), int(span[3] or span[2])) if span else None
+
+
+def artifact_prefix(ref: str) -> str | None:
+    found = _ARTIFACT.fullmatch(_bare(ref))
+    return found[1] if found else None
+
 
 def resolve(past: Past, ref: str) -> Target:
-    name = ref.strip().strip("[]()`\"'").lower()
-    if span := _RANGE.fullmatch(name):
-        kind, first, last = span[1], int(span[2]), int(span[3] or span[2])
+    if span := numbered(ref):
+        kind, first, last = span
         count = len(past.history.messages if kind == "m" else past.chapters)
         if 1 <= first <= min(last, count):
             last = min(last, count)
             name = f"{kind}{first}" + (f"-{kind}{last}" if last > first else "")
             return Target(name, first, last) if kind == "m" else _chapters(past, name, past.chapters[first - 1 : last])
-    elif (sha := _ARTIFACT.fullmatch(name)) and (stored := artifacts.find(past.store, past.history, sha[1])):
+    elif (sha := artifact_prefix(ref)) and (stored := artifacts.find(past.store, past.history, sha)):
         if stored.mime != "text/plain":
-            return Target(
-                sha[1], file=f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
-            )
+            about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
+            return Target(sha, file=about, binary=stored)
         text, warning = _file(past.store, stored.path, stored.sha)
-        return Target(sha[1], file=text, warning=warning)
+        return Target(sha, file=text, warning=warning)
     written = f"a chapter (c1 to c{len(past.chapters)}), " if past.chapters else ""
     raise ChaptersError(
         f"There is no {ref[:80]!r} in this conversation. A ref is {written}a message (m1 to "
         f"m{len(past.history.messages)}), a range such as m1-m2, or an artifact's id.",
         404,
     )
+
+
+def _bare(ref: str) -> str:
+    return ref.strip().strip("[]()`\"'").lower()
 
 
 def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:

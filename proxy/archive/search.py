@@ -54,6 +54,11 @@ def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> l
     return _by_words(pieces, query, limit)
 
 
+def hit_line(hit: Hit[Source]) -> str:
+    place = f"{hit.source}:{hit.line}" + (f":{hit.column}" if hit.column else "")
+    return f"{place}: {'…' if hit.column else ''}{hit.text}{'…' if hit.cut else ''}"
+
+
 def checked(query: str) -> str:
     if len(query := query.strip()) > LONGEST_QUERY:
         raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")

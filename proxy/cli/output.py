@@ -84,3 +84,11 @@ def cell(value: object) -> str:
 def ago(moment: float) -> str:
     seconds = time.time() - moment
     return next((f"{seconds // size:.0f} {unit} ago" for unit, size in _UNITS if seconds >= size), "now")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty()
