@@ -6,7 +6,7 @@ The index may lag, and can be thrown away at any time. `lookup` reads it, and sc
 import re
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from proxy import codec
@@ -21,6 +21,7 @@ MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
 
 _PIECE = 1 << 16  # characters; also about the most that one transaction indexes
 _OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
+_MOST_REMOVED = 5000  # messages; taking out more would keep the server waiting, which rebuilding does not
 _UNSPACED = re.compile(f"[{UNSPACED}]+")
 # What follows each hump of getUserName or HTTPServer, and the number that ends E1234.
 _INNER = re.compile(
@@ -77,10 +78,12 @@ def catch_up(store: Store) -> int:
     return sum(steps(store))
 
 
-def remove(store: Store, messages: Iterable[int]) -> None:
+def remove(store: Store, messages: Collection[int]) -> None:
     """Leave no word of these messages, which must still be stored, in the index."""
+    if len(messages) > _MOST_REMOVED:
+        return clear(store)
     with store.transaction() as connection:
-        for message in messages:
+        for message in sorted(messages):  # FTS5 writes to the disk each time that ids go down
             bounds = [message * PIECES, (message + 1) * PIECES - 1]
             indexed = dict(
                 map(tuple, store.all("SELECT id, checksum FROM search_pieces WHERE id BETWEEN ? AND ?", bounds))

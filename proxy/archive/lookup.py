@@ -13,6 +13,7 @@ from proxy.archive.store import Store
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
 _NEAR = 12  # words apart: about a line
 _WIDENINGS = (2, 16, 128)  # candidates for each hit that is wanted
+_NEWEST = "rowid DESC"
 _WORD = re.compile(r"[^\W_]")
 
 
@@ -46,8 +47,9 @@ class Lookup:
             chosen = self._candidates(query, limit * factor)
             rows = (row for id_ in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", id_))
             hits = ranker.search(chain(recent, self._documents(rows)), query, limit)
-            # A file that was read a hundred times fills the candidates, and yet gives one hit.
-            if len(hits) == limit or len(chosen) < limit * factor or not any(hit.exact for hit in hits):
+            # A file that was read a hundred times can fill the candidates, and yet give one hit or none.
+            crowded = len(self._matching(_phrase(query), _NEWEST, limit * factor)) == limit * factor
+            if not crowded or sum(hit.exact for hit in hits) == limit:
                 break
         return hits
 
@@ -61,20 +63,19 @@ class Lookup:
 
     def _expressions(self, query: str) -> Iterator[tuple[str, str]]:
         """FTS5 queries with their orders, from the closest match to the loosest."""
-        newest = "rowid DESC"
-        yield _phrase(query), newest
+        yield _phrase(query), _NEWEST
         terms = [_phrase(term) for term in ranker.terms_of(query) if _WORD.search(term)]
-        common = [term for term in terms if len(self._matching(term, newest, _COMMON)) == _COMMON]
+        common = [term for term in terms if len(self._matching(term, _NEWEST, _COMMON)) == _COMMON]
         # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
         rare = [f"{term}*" if len(term) > 4 or not term.isascii() else term for term in terms if term not in common]
         if len(terms) > 1:
-            yield f"NEAR({' '.join(rare + common)}, {_NEAR + len(terms)})", newest
+            yield f"NEAR({' '.join(rare + common)}, {_NEAR + len(terms)})", _NEWEST
         if rare:
-            yield " OR ".join(rare), "rank" if len(rare) > 1 else newest
+            yield " OR ".join(rare), "rank" if len(rare) > 1 else _NEWEST
         if len(common) > 1:
-            yield f"NEAR({' '.join(common)}, {_NEAR})", newest
+            yield f"NEAR({' '.join(common)}, {_NEAR})", _NEWEST
         if common:
-            yield " OR ".join(common), newest
+            yield " OR ".join(common), _NEWEST
 
     def _matching(self, expression: str, order: str, limit: int) -> list[int]:
         scope = [index.scope_word(name) for name in (self.project, self.owner) if name]

@@ -23,7 +23,7 @@ def remove(
     always_compact: bool = False,
 ) -> None:
     """`store` is read-only, and is opened for writing only once the removal is certain."""
-    from proxy.archive import removal
+    from proxy.archive import index, removal
     from proxy.archive.store import Store
 
     names = [each.id for each in chosen]
@@ -37,6 +37,7 @@ def remove(
         writable = Store(store.root)
         outcome = removal.remove(writable, names)
         removal.compact(writable)
+        index.catch_up(writable)
     if as_json:
         output.print_json({"dry_run": dry_run, **asdict(outcome)})
         return
