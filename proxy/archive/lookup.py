@@ -12,7 +12,9 @@ from proxy.archive.store import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
 _NEAR = 12  # words apart: about a line
-_WIDENINGS = (2, 16, 128)  # candidates for each hit that is wanted
+_PATIENCE = 15  # messages read for each line that is wanted, once one has been found
+_PAGE = 256
+_NO_BOUND = 1 << 62
 _NEWEST = "rowid DESC"
 _WORD = re.compile(r"[^\W_]")
 
@@ -43,17 +45,30 @@ class Lookup:
             return ranker.search(self._documents(self._newest_first(0)), query, limit)
         indexed = index.frontier(self.store) // index.PIECES
         recent = ranker.mentioning(self._documents(self._newest_first(indexed)), query)
-        for factor in _WIDENINGS:
-            chosen = self._candidates(query, limit * factor)
-            rows = (row for id_ in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", id_))
-            hits = ranker.search(chain(recent, self._documents(rows)), query, limit)
-            # A file that was read a hundred times can fill the candidates, and yet give one hit or none.
-            crowded = len(self._matching(_phrase(query), _NEWEST, limit * factor)) == limit * factor
-            if not crowded or sum(hit.exact for hit in hits) == limit:
-                break
-        return hits
+        chosen, lines = self._with_phrase(query, limit)
+        if lines < limit:
+            chosen |= self._with_words(query, 2 * limit)
+        rows = (row for message in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", message))
+        return ranker.search(chain(recent, self._documents(rows)), query, limit)
 
-    def _candidates(self, query: str, wanted: int) -> set[int]:
+    def _with_phrase(self, query: str, wanted: int) -> tuple[set[int], int]:
+        """Messages that have the query as it stands, and in how many different lines.
+
+        The index is blind to punctuation and line ends, and a file that was read a hundred times gives one hit.
+        So each of its matches is read, and taken only if it adds a line.
+        """
+        chosen: set[int] = set()
+        lines: set[str] = set()
+        for read, message in enumerate(self._each_matching(_phrase(query))):
+            for _, text in self._documents(self._rows("m.id = ?", message)):
+                if new := ranker.lines_with(text, query) - lines:
+                    chosen.add(message)
+                    lines |= new
+            if len(lines) >= wanted or (lines and read >= wanted * _PATIENCE):
+                break
+        return chosen, len(lines)
+
+    def _with_words(self, query: str, wanted: int) -> set[int]:
         chosen: dict[int, None] = {}
         for expression, order in self._expressions(query):
             chosen |= dict.fromkeys(piece // index.PIECES for piece in self._matching(expression, order, wanted))
@@ -63,7 +78,6 @@ class Lookup:
 
     def _expressions(self, query: str) -> Iterator[tuple[str, str]]:
         """FTS5 queries with their orders, from the closest match to the loosest."""
-        yield _phrase(query), _NEWEST
         terms = [_phrase(term) for term in ranker.terms_of(query) if _WORD.search(term)]
         common = [term for term in terms if len(self._matching(term, _NEWEST, _COMMON)) == _COMMON]
         # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
@@ -77,15 +91,24 @@ class Lookup:
         if common:
             yield " OR ".join(common), _NEWEST
 
-    def _matching(self, expression: str, order: str, limit: int) -> list[int]:
+    def _each_matching(self, expression: str) -> Iterator[int]:
+        """Messages, the newest first."""
+        before = _NO_BOUND
+        while pieces := self._matching(expression, _NEWEST, _PAGE, before):
+            yield from dict.fromkeys(piece // index.PIECES for piece in pieces)
+            if len(pieces) < _PAGE:
+                break
+            before = pieces[-1] - pieces[-1] % index.PIECES
+
+    def _matching(self, expression: str, order: str, limit: int, before: int = _NO_BOUND) -> list[int]:
+        """Pieces."""
         scope = [index.scope_word(name) for name in (self.project, self.owner) if name]
-        match = " AND ".join([f"({expression})", *scope])
-        rows = self.store.all(f"SELECT rowid FROM search WHERE search MATCH ? ORDER BY {order} LIMIT ?", [match, limit])
-        return [row[0] for row in rows]
+        query = f"SELECT rowid FROM search WHERE search MATCH ? AND rowid < ? ORDER BY {order} LIMIT ?"
+        return [row[0] for row in self.store.all(query, [" AND ".join([f"({expression})", *scope]), before, limit])]
 
     def _newest_first(self, oldest: int) -> Iterator[sqlite3.Row]:
-        newest = 1 << 62
-        while rows := self._rows("m.id BETWEEN ? AND ? ORDER BY m.id DESC LIMIT 256", oldest, newest):
+        newest = _NO_BOUND
+        while rows := self._rows("m.id BETWEEN ? AND ? ORDER BY m.id DESC LIMIT ?", oldest, newest, _PAGE):
             yield from rows
             newest = rows[-1]["id"] - 1
 

@@ -75,6 +75,12 @@ def mentioning(documents: Iterable[tuple[Source, str]], query: str) -> list[tupl
     return [(source, text) for source, text in documents if any(map(text.lower().__contains__, terms))]
 
 
+def lines_with(text: str, query: str) -> set[str]:
+    """Those that would be exact hits, in lower case."""
+    phrase, lowered = _phrase_of(query), text.lower()
+    return {line for line in lowered.split("\n") if phrase in line} if phrase in lowered else set()
+
+
 def terms_of(query: str) -> list[str]:
     """Words without their endings; for scripts with no spaces, overlapping pairs of characters."""
     terms = []
@@ -83,8 +89,12 @@ def terms_of(query: str) -> list[str]:
     return list(dict.fromkeys(terms))[:_MOST_TERMS]
 
 
+def _phrase_of(query: str) -> str:
+    return query.strip("\"'`").lower() or query
+
+
 def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int) -> list[Hit[Source]]:
-    phrase = query.strip("\"'`").lower() or query
+    phrase = _phrase_of(query)
     wanted = list(dict.fromkeys([phrase, *terms_of(query)]))
     counts: Counter[str] = Counter()
     candidates, size = [], 0
