@@ -12,7 +12,7 @@ from proxy.archive.store import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
 _NEAR = 12  # words apart: about a line
-_PATIENCE = 15  # messages read for each line that is wanted, once one has been found
+_PATIENCE = 25  # messages read for each line that is wanted, once one has been found
 _PAGE = 256
 _NO_BOUND = 1 << 62
 _NEWEST = "rowid DESC"
