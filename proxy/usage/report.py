@@ -69,6 +69,8 @@ def save(store: Store, report: Report) -> None:
     row["events"] = json.dumps({name: row.pop(name) for name in _EVENTS})
     del row["misses"]
     with store.transaction() as connection:
+        if not store.one("SELECT 1 FROM conversations WHERE id = ?", [report.conversation]):
+            return  # it was forgotten while this request was under way
         insert = f"INSERT INTO requests ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         request = connection.execute(insert, list(row.values())).lastrowid
         connection.executemany(
