@@ -78,10 +78,16 @@ def descendants(store: Store, trunk: Conversation) -> list[Conversation]:
     return found[1:]
 
 
-def idle_since(store: Store, moment: float, project: str = "") -> list[Conversation]:
-    """Those with no request since then. A retry counts, although it adds no message."""
+def prunable(store: Store, moment: float, project: str = "") -> list[Conversation]:
+    """Those with no request since `moment`, bar any that a remaining conversation goes on from and may recall."""
     active = {row[0] for row in store.all("SELECT DISTINCT conversation FROM requests WHERE time >= ?", [moment])}
-    return [each for each in conversations(store, project) if each.updated < moment and each.id not in active]
+    everything, links = conversations(store), store.all("SELECT root, earlier FROM links")
+    idle = {each.id for each in everything if each.updated < moment and project in ("", each.project)} - active
+    while True:
+        remaining = {each.root for each in everything if each.id not in idle}
+        if not (cited := idle & {earlier for root, earlier in links if root in remaining}):
+            return [each for each in everything if each.id in idle]
+        idle -= cited
 
 
 def locate(store: Store, address: str, project: str = "") -> tuple[Conversation, str]:

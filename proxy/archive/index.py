@@ -22,6 +22,7 @@ MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
 _PIECE = 1 << 16  # characters; also about the most that one transaction indexes
 _OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
 _MOST_REMOVED = 5000  # messages; taking out more would keep the server waiting, which rebuilding does not
+_LINE_END = " \ue000 "  # a word to FTS5, so that no phrase runs from one line into the next
 _UNSPACED = re.compile(f"[{UNSPACED}]+")
 # What follows each hump of getUserName or HTTPServer, and the number that ends E1234.
 _INNER = re.compile(
@@ -43,7 +44,8 @@ class _Piece(NamedTuple):
 def spaced(text: str) -> str:
     """As FTS5 is to read it. In scripts with no spaces each character is a word, so any run of them is a phrase."""
     text = codec.printable(text).replace("\0", " ")
-    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+    text = text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return text.replace("\n", _LINE_END)
 
 
 def scope_word(name: str) -> str:

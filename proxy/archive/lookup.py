@@ -12,10 +12,11 @@ from proxy.archive.store import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
 _NEAR = 12  # words apart: about a line
-_PATIENCE = 25  # messages read for each line that is wanted, once one has been found
+_PATIENCE = 100  # messages read in search of a phrase, beyond two for each line that is wanted
 _PAGE = 256
 _NO_BOUND = 1 << 62
 _NEWEST = "rowid DESC"
+_PLAIN = re.compile(r"(?:[^\W_]|\s)+")
 _WORD = re.compile(r"[^\W_]")
 
 
@@ -54,8 +55,9 @@ class Lookup:
     def _with_phrase(self, query: str, wanted: int) -> tuple[set[int], int]:
         """Messages that have the query as it stands, and in how many different lines.
 
-        The index is blind to punctuation and line ends, and a file that was read a hundred times gives one hit.
-        So each of its matches is read, and taken only if it adds a line.
+        The index is blind to punctuation, and a file that was read a hundred times gives one hit.
+        So each of its matches is read, and taken only if it adds a line. Someone who types punctuation means
+        it, so then the reading goes on until one line has been found.
         """
         chosen: set[int] = set()
         lines: set[str] = set()
@@ -64,7 +66,7 @@ class Lookup:
                 if new := ranker.lines_with(text, query) - lines:
                     chosen.add(message)
                     lines |= new
-            if len(lines) >= wanted or (lines and read >= wanted * _PATIENCE):
+            if len(lines) >= wanted or (read >= _PATIENCE + 2 * wanted and (lines or _PLAIN.fullmatch(query))):
                 break
         return chosen, len(lines)
 

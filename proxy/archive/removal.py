@@ -47,7 +47,7 @@ def remove(store: Store, conversations: Collection[str]) -> Removal:
 
         index.remove(store, _column(store, f"SELECT id FROM messages WHERE key IN {_GONE}"))
         _delete_rows(store, connection)
-        _mend_tree(connection)
+        _mend_tree(store, connection)
         connection.executemany("DELETE FROM blobs WHERE sha = ?", ([sha] for sha in blobs - _cited_blobs(store)))
         connection.execute("DROP TABLE temp.doomed")
         connection.execute("DROP TABLE temp.fates")
@@ -111,10 +111,11 @@ def _delete_rows(store: Store, connection: sqlite3.Connection) -> None:
         OR chapter IS NOT NULL AND chapter NOT IN (SELECT id FROM chapters)"""
     while connection.execute(orphans).rowcount:
         pass
+    connection.execute(f"DELETE FROM links WHERE earlier IN {_DOOMED}")
     connection.execute(f"DELETE FROM conversations WHERE id IN {_DOOMED}")
 
 
-def _mend_tree(connection: sqlite3.Connection) -> None:
+def _mend_tree(store: Store, connection: sqlite3.Connection) -> None:
     """A branch now forks where its oldest message does. A tree's root is whoever holds its first message."""
     connection.execute(
         """UPDATE conversations SET (fork, parent) = (
@@ -123,7 +124,8 @@ def _mend_tree(connection: sqlite3.Connection) -> None:
         WHERE parent IS NOT NULL AND EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.id)"""
     )
     roots = connection.execute("SELECT id, root FROM conversations WHERE parent IS NULL AND root != id").fetchall()
-    connection.executemany("UPDATE conversations SET root = ? WHERE root = ?", roots)
+    for table in _tables_with(store, "root"):
+        connection.executemany(f"UPDATE {table} SET root = ? WHERE root = ?", roots)
 
 
 def _cited_blobs(store: Store) -> set[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from proxy import codec
 from proxy.archive import artifacts, blobs, catalog, chapters, index, lineage, markdown
+from proxy.archive.rules import rule_path
 from proxy.archive.store import Store
 from proxy.conversation.identity import extend
 from proxy.errors import StoreError
@@ -120,6 +121,8 @@ def _files(store: Store) -> Iterator[Problem]:
     stored = {row[0] for row in store.all("SELECT sha FROM artifacts")}
     for sha in sorted(stored):
         yield from _file(store, artifact_path(sha), sha, _copy(store, sha))
+    for (sha,) in store.all("SELECT sha FROM rules"):
+        yield from _file(store, rule_path(sha), sha, _copy(store, sha))
     for row in store.all("SELECT * FROM chapters"):
         data = _copy(store, row["sha"])
         yield from _file(store, row["path"], row["sha"], data)

@@ -10,7 +10,11 @@ from contextlib import closing
 
 import pytest
 
+from proxy.archive import lineage
+from proxy.archive.store import Store
 from proxy.cli import output
+from proxy.conversation.identity import History, Scope, fingerprint
+from proxy.dialects import DIALECTS
 from tests.cli.running import ids, report, run
 from tests.support.chat import SYSTEM, TOOLS, Harness, log_text, says, step, steps, user
 from tests.support.model import ModelServer
@@ -168,3 +172,46 @@ def test_verify_finds_overwritten_pages(copy):
         file.seek((copy / "store.db").stat().st_size // 2 // 4096 * 4096)
         file.write(b"\xff" * 4096 * 3)
     assert not report(copy, "verify", status=1)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "items"),
+    [
+        (
+            "messages",
+            [
+                {"role": "user", "content": "Look."},
+                {
+                    "role": "assistant",
+                    "content": [{"type": "tool_use", "id": n, "name": "ls", "input": {}} for n in "ab"],
+                },
+                {
+                    "role": "user",
+                    "content": [
+                        *({"type": "tool_result", "tool_use_id": n, "content": f"okapi {n}"} for n in "ab"),
+                        {"type": "text", "text": "And then?"},
+                    ],
+                },
+            ],
+        ),
+        (
+            "responses",
+            [
+                {"role": "user", "content": "Look."},
+                *({"type": "function_call", "call_id": n, "name": "ls", "arguments": "{}"} for n in "ab"),
+                *({"type": "function_call_output", "call_id": n, "output": f"okapi {n}"} for n in "ab"),
+                {"role": "user", "content": "And then?"},
+            ],
+        ),
+    ],
+)
+def test_other_apis_are_verified_searched_and_exported(store, dialect, items):
+    def read(items):
+        return [message for _, message in DIALECTS[dialect].read([json.dumps(item).encode() for item in items])]
+
+    history = lineage.identify(Store(store), History(Scope("ann", "", dialect)), read(items), 1)
+    assert report(store, "verify")["ok"]
+    assert [hit["number"] for hit in report(store, "search", "okapi")] == [4, 3]
+    exported = json.loads(run(store, "export", history.conversation).stdout)["messages"]
+    again = read([item for items in exported for item in items])
+    assert list(map(fingerprint, again)) == list(map(fingerprint, history.messages))

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 import zstandard
 
-from proxy.archive import index
+from proxy.archive import index, lineage, links
 from proxy.archive.store import Store
 from proxy.cli import output
 from tests.cli.running import ids, report, run
@@ -16,6 +16,7 @@ from tests.support.model import Reply
 
 pytestmark = pytest.mark.model(window=8192)
 
+AGES = [("conversations SET updated", "id"), ("requests SET time", "conversation")]
 SECRET = "xylophonemarmalade"
 SHARED = [SYSTEM, user("Fix the build."), *step(100, log_text(1, 3000, "port is 4417")), *steps(12), says("Fixed.")]
 PRIVATE = [user(f"The word is {SECRET}."), *step(200, log_text(2, 3000, SECRET)), *steps(12, 20)]
@@ -146,3 +147,18 @@ def test_prune_goes_by_the_last_request_and_keeps_what_a_branch_cites(harness, s
     assert ids(store) == [heir]
     assert harness.ask(branch).prompt == before
     assert report(store, "verify")["ok"]
+
+
+def test_a_conversation_that_another_goes_on_from_is_not_pruned_and_the_link_is_inherited(harness, store):
+    resumed = [SYSTEM, user("As I was saying."), says("Yes?")]
+    for history in ([SYSTEM, user("At first.")], [*resumed, user("This way.")], [*resumed, user("That way.")]):
+        assert harness.ask(history).ok
+    trunk, branch, earlier = ids(store)
+    opened = Store(store)
+    links.link(opened, lineage.load(opened, trunk), 1, earlier)
+    execute(store, *(f"UPDATE {table} = 0 WHERE {column} != '{branch}'" for table, column in AGES))
+
+    assert report(store, "prune", "--older-than", "1d")["conversations"] == [trunk]
+    assert links.linked(opened, lineage.load(opened, branch)) == [earlier]
+    run(store, "forget", earlier)
+    assert execute(store, "SELECT * FROM links") == []

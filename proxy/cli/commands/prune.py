@@ -26,7 +26,7 @@ def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool
     from proxy.archive.store import Store
 
     store = Store(settings.store_path, readonly=True)
-    old = [] if older_than is None else catalog.idle_since(store, time.time() - _seconds(older_than), settings.project)
+    old = [] if older_than is None else catalog.prunable(store, time.time() - _seconds(older_than), settings.project)
     remove(store, old, dry_run, yes, as_json, always_compact=older_than is None)
 
 
