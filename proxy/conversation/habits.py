@@ -27,9 +27,13 @@ _BLOCKS = {
     "\n\nTo suggest changes to a file you MUST return the entire content": "",
 }
 _OPENING = re.compile("|".join(("" if opening[0] == "\n" else "^") + re.escape(opening) for opening in _BLOCKS), re.M)
-_STANDING = re.compile(r"AGENTS\.md|CLAUDE\.md|QWEN\.md|<user_instructions>|<INSTRUCTIONS>|Instructions from:")
-_OPENING_RULES = ("<system-reminder>", "<environment_context>")
+_STANDING = re.compile(
+    r"AGENTS\.md|CLAUDE\.md|QWEN\.md|<user_instructions>|<INSTRUCTIONS>|Instructions from:|<environment_context>"
+)
+_RUNTIME_CONTEXT = "Current runtime context. This snapshot supersedes"  # dsh's, which has no tag around it
+_END_OF_EXAMPLES = "I switched to a new code base. Please don't consider the above files"  # aider's
 _NOTICES = (
+    _RUNTIME_CONTEXT,
     "<task-notification>",
     "<local-command-",
     "<command-name>",
@@ -37,7 +41,6 @@ _NOTICES = (
     "<turn_aborted>",
     "[Request interrupted by user",
     "Base directory for this skill:",
-    "I switched to a new code base.",
     "I committed the changes with git hash",
     "I updated the files.",
     "I added these files to the chat:",
@@ -90,12 +93,12 @@ def request_in(message: Message) -> str:
 
 def standing_instructions(message: Message, opening: bool) -> list[str]:
     """Injected text that stays in force: instruction files, and reminders in the `opening` before the first reply."""
-    if message.role == "system":
+    if message.role == "system" or (message.role == "user" and message.text.startswith(_RUNTIME_CONTEXT)):
         return [message.text]
     if message.role != "user" or is_output(message):
         return []
     blocks = split_injected(message.text)[1]
-    return [block for block in blocks if _STANDING.search(block) or (opening and block.startswith(_OPENING_RULES))]
+    return [block for block in blocks if _STANDING.search(block) or (opening and block.startswith("<system-reminder>"))]
 
 
 def is_output(message: Message) -> bool:
@@ -112,13 +115,15 @@ def says_unchanged(message: Message) -> bool:
 
 
 def split_attachments(messages: Sequence[Message]) -> tuple[list[Message], list[tuple[int, Message]]]:
-    """Part the history from the messages that aider moves or rewrites on every request.
+    """Part the history from the messages that aider moves or rewrites on every request, and from its examples.
 
+    The examples teach the edit format, so they must stay in view, and the user asked for none of them.
     Each attachment comes with the number of the history message that it stands before.
     """
     history: list[Message] = []
     attached: list[tuple[int, Message]] = []
-    moving = [False] * len(messages)
+    examples = next((at + 2 for at, one in enumerate(messages[:8]) if one.text.startswith(_END_OF_EXAMPLES)), 0)
+    moving = [index < examples for index in range(len(messages))]
     for index, message in enumerate(messages[:-1]):
         if message.role == "user" and message.text.startswith(_ATTACHMENTS):
             answer = messages[index + 1]
@@ -130,4 +135,4 @@ def split_attachments(messages: Sequence[Message]) -> tuple[list[Message], list[
             attached.append((len(history) + 1, message))
         else:
             history.append(message)
-    return history, attached
+    return (history, attached) if history else (list(messages), [])

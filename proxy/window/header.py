@@ -27,8 +27,8 @@ def can_keep(kept: Header, sent: Header) -> bool:
 
 def date_notice(kept: Header, sent: Header) -> str:
     """What to tell the model when the header that it sees has an old date. The time of day is not worth tokens."""
-    before, now = _dates(kept.text), _dates(sent.text)
-    return f"[The date is now {now[0]}.]" if now and now != before else ""
+    before = _dates(kept.text)
+    return next((f"[The date is now {date}.]" for date in _dates(sent.text) if date not in before), "")
 
 
 def _timeless(text: str) -> str:

@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 
 import click
-from platformdirs import user_cache_path
 
 from tests.harnesses.catalog import CATALOG, Harness
-from tests.harnesses.install import InstallError, install
+from tests.harnesses.install import CACHE, InstallError, install
 from tests.harnesses.run import Result, run
 
 ROOM = 8000
@@ -26,7 +25,7 @@ ROOM = 8000
 @click.option(
     "--cache",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    default=user_cache_path("chapters-harnesses"),
+    default=CACHE,
     help="Where harnesses are installed.",
 )
 @click.option("--keep", is_flag=True, help="Keep the logs and requests even if every run passes.")

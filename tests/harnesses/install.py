@@ -7,8 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from tests.harnesses.catalog import Harness
 
+CACHE = user_cache_path("chapters-harnesses")
 OLDEST_NODE = 22
 CONDA_NODE = "nodejs=24"
 PNPM = "pnpm@10.34.11"

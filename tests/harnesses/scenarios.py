@@ -5,6 +5,7 @@ such as titles and commit messages, get a stock answer and do not advance it. Ev
 side, so the same scenario runs with the proxy (`proxied`) and, as a control, without.
 """
 
+import re
 from collections.abc import Generator
 from pathlib import Path
 
@@ -19,6 +20,7 @@ CONTINUATIONS = 4
 CONTROL_STEPS = 12
 MOST_STEPS = 60
 OVERSIZED_STEP = 2
+STANDING_RULE = "Never delete a log."
 
 # Each fact lies in the middle of one log, where neither a stub nor a preview shows it.
 EARLY_TOPIC, EARLY_VALUE = "harbour gateway passphrase", "marigold-7731"
@@ -87,7 +89,7 @@ class Scenario:
     def prepare(self, project: Path) -> None:
         """Write the files that the harness will be working on."""
         for name in ("AGENTS.md", "CLAUDE.md"):
-            (project / name).write_text("Never delete a log.\n")
+            (project / name).write_text(f"{STANDING_RULE}\n")
         (project / "logs").mkdir()
         for step in range(MOST_STEPS):
             if step == OVERSIZED_STEP:
@@ -133,6 +135,8 @@ class Scenario:
         self.expect(self.finished, f"the scenario stopped after {len(self.main)} requests")
         if self.proxied:
             self.expect(len(self.tocs) >= CONTINUATIONS, f"only {len(self.tocs)} continuations")
+            names = {name for toc in self.tocs for name in re.findall(r"continues conversation (\w+)", toc)}
+            self.expect(len(names) == 1, f"the TOCs name {len(names)} conversations")
             self.expect(self.recalls > 0, "nothing was recalled")
         return self.problems
 
@@ -151,11 +155,16 @@ class ShellScenario(Scenario):
         return not self.finished and any(name in tools_of(request) for name in self.SHELL_TOOLS)
 
     def play(self, request: Json) -> Dialogue:
+        has_rule = STANDING_RULE in whole_text(request)  # Not every harness reads an instruction file.
         for step in range(MOST_STEPS if self.proxied else CONTROL_STEPS):
             # On a busy machine, Qwen Code can lose the output of a command that exits at once.
             command = f"cat logs/{step:02}.log && sleep 0.2"
             request = yield from self._say(self._runs(request, command, f"Reading log {step}."))
             self.expect(last_line(step) in since_reply(request), f"the output of step {step} did not come back")
+            self.expect(not has_rule or STANDING_RULE in whole_text(request), "the instruction file left the view")
+            for toc in self.tocs[-1:]:
+                current = toc.partition("### Current request")[2].partition("### Latest notice")[0]
+                self.expect(self.task in current, "the TOC does not give the task as the current request")
             if step == OVERSIZED_STEP:
                 self.expect_deferral(request)
                 request = yield from self._recall(request, BURIED_TOPIC, BURIED_VALUE)
@@ -203,6 +212,7 @@ class AiderScenario(Scenario):
     """Many turns and no tools: the user runs each command, and at last asks about the first one's output."""
 
     EDIT_EVERY = 4
+    EXAMPLE = "Change the greeting to be more casual"
 
     @property
     def steps(self) -> range:
@@ -226,6 +236,8 @@ class AiderScenario(Scenario):
             self.expect(f"Note log {step:02}." in whole_text(request), f"turn {step} did not arrive")
             shown = any(source in text_of(one) for one in request["messages"] if one["role"] == "user")
             self.expect(shown, "the file that aider added to the chat left the view")
+            self.expect(self.EXAMPLE in whole_text(request), "aider's example left the view")
+            self.expect(self.EXAMPLE not in "".join(self.tocs), "the TOC takes aider's example for a request")
             if step == OVERSIZED_STEP:
                 self.expect_deferral(request)
             # An edit closes aider's turn, which moves its files down the history.
