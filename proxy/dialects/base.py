@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from proxy import codec
@@ -48,7 +48,7 @@ class Usage:
 
 @dataclass
 class Round:
-    """One answer from the server, as far as it has come."""
+    """One answer from the server, as far as it has come. The harness gets nothing of one that is set `aside`."""
 
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
@@ -58,6 +58,7 @@ class Round:
     started: bool = False
     complete: bool = False
     cut_short: bool = False
+    aside: bool = False
 
     def message(self) -> Message:
         return Message("assistant", "".join(self.text), tuple(self.calls), reasoning="".join(self.reasoning))
@@ -67,26 +68,56 @@ class Relay(ABC):
     """Makes one reply for the harness out of the server's rounds, leaving out calls to the `hidden` tools.
 
     Each method returns the bytes to send now. A reply that is not streamed comes whole from `finish`.
+
+    Words before a hidden call would spoil a structured reply. So there a second relay reads each round first, and
+    this one gets the round only once it has proved to be the last.
     """
 
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         self.request = request
         self.hidden = hidden
         self.rounds: list[Round] = []
+        self._scout: Relay | None = None
+        self._held: list[bytes] = []
 
     @property
     def round(self) -> Round:
         return self.rounds[-1]
+
+    @property
+    def shown(self) -> list[Round]:
+        return [each for each in self.rounds if not each.aside]
 
     def begin(self) -> None:
         """Start a round, in place of the last one if that failed before it said anything."""
         if self.rounds and not (self.round.started or self.round.complete):
             self.rounds.pop()
         self.rounds.append(Round())
+        if self.request.structured and self.hidden:
+            self._scout, self._held = type(self)(replace(self.request, structured=False), self.hidden), []
+            self._scout.begin()
+
+    def event(self, event: bytes) -> bytes:
+        """Take one streamed event. Raises ServerError if it reports a failure."""
+        if self._scout is None:
+            return self._event(event)
+        self._scout.event(event)
+        self._held.append(event)
+        if not self._scout.round.complete or self._set_aside(self._scout.round):
+            return b""
+        self._scout = None
+        return b"".join(map(self._event, self._held))
+
+    def whole(self, body: bytes) -> None:
+        """Take an answer that was not streamed."""
+        if self._scout:
+            self._scout.whole(body)
+        if not (self._scout and self._set_aside(self._scout.round)):
+            self._whole(body)
 
     def add_text(self, text: str) -> str:
         """Note text from the model, and return it as the harness is to get it."""
-        gap = "" if self.round.text else _gap(self._text(self.rounds[:-1]), text)
+        gap = "" if self.round.text else _gap(self._text(self.shown[:-1]), text)
         self.round.text.append(text)
         self.round.started = True
         return gap + text
@@ -94,8 +125,8 @@ class Relay(ABC):
     def message(self) -> Message:
         """The reply as the harness has it, and will send it back."""
         calls = tuple(call for call in self.round.calls if call.name not in self.hidden)
-        reasoning = "".join(piece for each in self.rounds for piece in each.reasoning)
-        return Message("assistant", self._text(self.rounds), calls, reasoning=reasoning)
+        reasoning = "".join(piece for each in self.shown for piece in each.reasoning)
+        return Message("assistant", self._text(self.shown), calls, reasoning=reasoning)
 
     def usage(self) -> Usage:
         """What the harness is told: the view's latest size, and all that was generated."""
@@ -104,12 +135,10 @@ class Relay(ABC):
         return Usage(counted[-1].prompt, counted[-1].cached, sum(generated) if generated else None)
 
     @abstractmethod
-    def event(self, event: bytes) -> bytes:
-        """Take one streamed event. Raises ServerError if it reports a failure."""
+    def _event(self, event: bytes) -> bytes: ...
 
     @abstractmethod
-    def whole(self, body: bytes) -> None:
-        """Take an answer that was not streamed."""
+    def _whole(self, body: bytes) -> None: ...
 
     @abstractmethod
     def say(self, text: str) -> bytes:
@@ -126,6 +155,12 @@ class Relay(ABC):
     @abstractmethod
     def failure(self, error: ChaptersError) -> bytes:
         """End a stream that has begun with an error, so that it cannot pass for complete."""
+
+    def _set_aside(self, read: Round) -> bool:
+        """Adopt a round that only calls hidden tools."""
+        if read.calls and not read.cut_short and all(call.name in self.hidden for call in read.calls):
+            vars(self.round).update(vars(read), aside=True)  # in place, since the ledger holds this object
+        return self.round.aside
 
     @staticmethod
     def _text(rounds: Sequence[Round]) -> str:
@@ -172,6 +207,8 @@ def expect(value: Any, kind: type[T], what: str, default: T | None = None) -> T:
     """`value`, which must be of `kind`; a missing one is `default` where there is one."""
     if value is None and default is not None:
         return default
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not isinstance(value, kind):
         names = {str: "a string", dict: "an object", list: "an array", int: "a whole number", bool: "true or false"}
         raise ValueError(f"{what} must be {names[kind]}")

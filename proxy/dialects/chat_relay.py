@@ -31,13 +31,14 @@ class ChatRelay(Relay):
         self._envelope: Json = {"id": "chatcmpl-chapters", "created": 0, "model": request.model}
         self._opened = False
         self._drafts: dict[int, _Draft] = {}
+        self._ended: dict[object, bool] = {}  # by index, where there are several choices
         self._ending: list[Json] = []  # held back, since the round may turn out not to be the last
 
     def begin(self) -> None:
         super().begin()
-        self._drafts, self._ending = {}, []
+        self._drafts, self._ended, self._ending = {}, {}, []
 
-    def event(self, event: bytes) -> bytes:
+    def _event(self, event: bytes) -> bytes:
         data = sse.data_of(event)
         if data == b"[DONE]":  # some servers give no finish reason
             return self._choice(self._chunk({}, "stop"), b"") if self.round.started and not self.round.complete else b""
@@ -65,7 +66,7 @@ class ChatRelay(Relay):
             return b""
         return self._choice(chunk, event)
 
-    def whole(self, body: bytes) -> None:
+    def _whole(self, body: bytes) -> None:
         answer = codec.loads(body)
         if not answer.get("choices"):
             raise server_error(answer)
@@ -114,7 +115,8 @@ class ChatRelay(Relay):
         choice = chunk["choices"][0]
         if self.request.choices > 1:  # no hidden tool is offered, so there is nothing to take out
             self.round.started = True
-            self.round.complete |= bool(choice.get("finish_reason"))
+            self._ended |= {each.get("index"): bool(each.get("finish_reason")) for each in chunk["choices"]}
+            self.round.complete = all(self._ended.values())
             return event
         delta = choice.get("delta") or {}
         self._take_words(delta)
@@ -130,7 +132,7 @@ class ChatRelay(Relay):
         delta.pop("tool_calls", None)
         if shown:
             delta["tool_calls"] = shown
-        if len(self.rounds) > 1:
+        if len(self.shown) > 1:
             delta.pop("role", None)
         return sse.event_of(chunk | self._envelope) if any(delta.values()) else b""
 

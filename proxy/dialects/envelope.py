@@ -67,6 +67,7 @@ def _is_system(item: bytes) -> bool:
 
 @lru_cache(maxsize=32)
 def _header(system: tuple[bytes, ...], tools: bytes) -> Header:
+    codec.decode(tools)  # bytes that are not UTF-8 must fail here, where that is the request's fault
     contents = (codec.loads(part).get("content") if _is_item(part) else codec.loads(part) for part in system)
     text = "\n".join(text for content in contents for text in texts_of(content))
     return Header(system, tuple(array_of({"tools": tools}, "tools")), text)

@@ -35,7 +35,7 @@ class MessagesRelay(TypedRelay):
         super().begin()
         self._drafts = {}
 
-    def whole(self, body: bytes) -> None:
+    def _whole(self, body: bytes) -> None:
         self._answer = answer = codec.loads(body)
         if not isinstance(answer.get("content"), list):
             raise server_error(answer)

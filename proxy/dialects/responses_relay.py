@@ -35,7 +35,7 @@ class ResponsesRelay(TypedRelay):
         super().begin()
         self._gaps, self._finished_any = {}, False
 
-    def whole(self, body: bytes) -> None:
+    def _whole(self, body: bytes) -> None:
         answer = codec.loads(body)
         if answer.get("error") or not isinstance(answer.get("output"), list):
             raise server_error(answer)

@@ -26,7 +26,7 @@ class TypedRelay(Relay):
         super().begin()
         self._places, self._opening = {}, []
 
-    def event(self, event: bytes) -> bytes:
+    def _event(self, event: bytes) -> bytes:
         data = sse.data_of(event)
         try:
             payload = codec.loads(data)
@@ -45,8 +45,8 @@ class TypedRelay(Relay):
         self.begin()
         answer, events = self._said(text)
         if self.request.stream:
-            return b"".join(self.event(sse.event_of(event, event["type"])) for event in events)
-        self.whole(codec.dumps(answer))
+            return b"".join(self._event(sse.event_of(event, event["type"])) for event in events)
+        self._whole(codec.dumps(answer))
         return b""
 
     def _open(self) -> bytes:

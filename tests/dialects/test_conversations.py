@@ -1,6 +1,7 @@
 """Messages and Responses get all that Chat Completions gets."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -126,3 +127,21 @@ def test_what_leans_on_the_servers_memory_passes_through(proxy, model):
             body = {"model": "local", "input": "And then?", "tools": tools, **fields}
             assert harness.post(json.dumps(body).encode()).seen.body == body
         assert len(harness.post(json.dumps({"input": "Hello", "tools": tools}).encode()).seen.body["tools"]) == 2
+
+
+def test_words_before_a_recall_stay_out_of_a_structured_reply(proxy, model):
+    schema = {"type": "json_schema", "schema": {"type": "object"}}
+    asks = {
+        "chat": {"response_format": schema},
+        "messages": {"output_config": {"format": schema}},
+        "responses": {"text": {"format": schema}},
+    }
+    for (dialect, fields), stream in product(asks.items(), (True, False)):
+        with Harness(proxy.url, model, dialect=dialect, stream=stream, **fields) as harness:
+            looks = says("Let me look.", call("r1", "chapters_recall", ref="m1"))
+            outcome = harness.ask(START, looks, says('{"rows": 1}'))
+            assert outcome.ok
+            assert outcome.message == says('{"rows": 1}')
+            assert b"assistant" in outcome.raw
+            assert outcome.usage["completion_tokens"] == sum(visit.generated for visit in outcome.rounds)
+            assert not harness.ask([*START, outcome.message, user("Again.")]).seen.broke_prefix
