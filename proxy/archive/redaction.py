@@ -4,6 +4,7 @@ A marker names only the kind of secret, so it is the same on every machine and c
 numbers. Each pattern starts at a word's edge and never backtracks far, which keeps the time linear.
 """
 
+import json
 import re
 from collections.abc import Collection
 from functools import lru_cache, partial
@@ -55,6 +56,7 @@ _VALUE = re.compile(
     r"""|(?P<bare>[^\s"'`\\]{1,100})"""
 )
 _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
+_LITERAL = re.compile(r'(?:"([\w.-]++)"\s*+:\s*+)?("(?:[^"\\]++|\\.)*+")')
 _NEXT_FIELD = re.compile(r"[&;,][\w -]{1,40}=")
 _LINE_END = re.compile(r"[ \t]*+(?:$|[\r\n#]|\\[nr])")
 _LINE_START = re.compile(r"(?:^|\n|\\n)[ \t\d>+→-]*\Z")
@@ -99,8 +101,28 @@ def redact_json(value: Any, known: Collection[str] = (), name: str = "") -> Any:
         return [redact_json(item, known) for item in value]
     if not isinstance(value, str):
         return value
+    if _is_json(value):
+        return _literals(value, known)
     text = redact(value, known)
     return _marker("secret") if _suspicion(name) and _is_secret_literal(name, text) else text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return text.startswith(("{", "[")) and json.loads(text) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
+def _literals(text: str, known: Collection[str]) -> str:
+    """JSON inside a string, as a call's arguments are, loses what it would lose decoded and keeps its layout."""
+
+    def rewrite(found: re.Match[str]) -> str:
+        value = redact_json(json.loads(found[2]), known, found[1] or "")
+        member = redact(text[found.start() : found.start(2)], known)
+        return member + (json.dumps(value, ensure_ascii=False) if "[REDACTED:" in value else found[2])
+
+    return _LITERAL.sub(rewrite, text)
 
 
 def _marker(kind: str) -> str:

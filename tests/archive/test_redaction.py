@@ -147,3 +147,9 @@ def test_redacting_twice_changes_nothing(text):
     once = redact(text)
     assert redact(once) == once
     assert once.count("\n") == text.count("\n")
+
+
+def test_json_in_a_string_is_redacted_as_if_decoded():
+    values = {"path": ".env", "content": 'é\nTOKEN_SECRET="a\\"b"\n', "password": "x", "lines": [1, "two"]}
+    assert redact_json(json.dumps(values, ensure_ascii=False)) == json.dumps(redact_json(values), ensure_ascii=False)
+    assert redact_json(values)["content"] == 'é\nTOKEN_SECRET="[REDACTED:secret]"\n'
