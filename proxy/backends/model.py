@@ -22,6 +22,8 @@ ChatFields = Mapping[str, bytes]
 V = TypeVar("V")
 
 _REMEMBERED = 256
+# vLLM's router reads the first three, in this order. SGLang's reads the last.
+_AFFINITY = ("x-session-id", "x-user-id", "x-tenant-id", "x-smg-routing-key")
 _WARM_MARGIN = 8  # tokens; resending exactly the warmed prompt aborts llama.cpp on hybrid models
 
 
@@ -45,7 +47,8 @@ class Backend:
 
     async def model(self, name: str, headers: Mapping[str, str]) -> "Model":
         model = Model(self, name, headers, self.known.get(name) or Knowledge(Found()))
-        if name not in self.known or not (model.knowledge.found.window or self.settings.window):
+        found = model.knowledge.found
+        if name not in self.known or not found.lasts or not (found.window or self.settings.window):
             await model.rediscover()
         return model
 
@@ -66,9 +69,10 @@ class Model:
     def window(self) -> int:
         sizes = self.knowledge.found.window, self.knowledge.learned, self._backend.settings.window
         if not any(sizes):
+            problem = f" ({self.knowledge.found.problem})" if self.knowledge.found.problem else ""
             raise ChaptersError(
-                f"The model server does not report a context window for {self.name!r}, and chapters never guesses "
-                "one. Check the model's name, or start `chapters serve` with --window N.",
+                f"The model server does not report a context window for {self.name!r}{problem}, and chapters never "
+                "guesses one. Check the model's name, or start `chapters serve` with --window N.",
                 code="window_unknown",
             )
         return min(filter(None, sizes))
@@ -79,11 +83,11 @@ class Model:
 
     @property
     def can_count(self) -> bool:
-        return self.knowledge.found.kind != "other" or self._backend.tokenizer is not None
+        return self.knowledge.found.counts or self._backend.tokenizer is not None
 
     async def rediscover(self) -> None:
         """A server that restarted may have another window, or another model under the same name."""
-        found = await discover(self._backend.transport, self.name, self._headers)
+        found = await discover(self._backend.transport, self.name, self._headers, self.knowledge.found)
         if found != self.knowledge.found:
             self.knowledge = Knowledge(found)
         _remember(self._backend.known, self.name, self.knowledge)
@@ -93,8 +97,7 @@ class Model:
         return {"return_progress": True} if self.is_llama and request.stream else {}
 
     def generate(self, path: str, body: bytes, conversation: str) -> AbstractAsyncContextManager[Reply]:
-        """The conversation's id lets a router in front of several servers send it where its cache is."""
-        headers = {"x-session-id": conversation, **self._headers}
+        headers = _with_affinity(self._headers, conversation)
         return self._backend.transport.open(Call("POST", path, headers, body))
 
     async def count(self, fields: ChatFields, remember_as: str = "") -> int | None:
@@ -122,7 +125,7 @@ class Model:
     async def _count_on_server(self, fields: ChatFields) -> int | None:
         if self.is_llama:
             return len(await self._tokenize(await self._render(fields)))
-        if self.knowledge.found.kind == "vllm":
+        if self.knowledge.found.counts:
             return int(
                 (await self._backend.transport.json(self._post("/tokenize", codec.join_object(fields))))["count"]
             )
@@ -137,7 +140,13 @@ class Model:
         return list((await self._backend.transport.json(self._post("/tokenize", body, optional)))["tokens"])
 
     def _post(self, path: str, body: bytes, optional: bool = False) -> Call:
-        return Call("POST", path, self._headers, codec.scrub(body), optional)
+        return Call("POST", self.knowledge.found.prefix + path, self._headers, codec.scrub(body), optional)
+
+
+def _with_affinity(headers: Mapping[str, str], conversation: str) -> dict[str, str]:
+    """Let a router in front of several servers send a conversation where its cache is. The harness's own key wins."""
+    key = next((headers[name] for name in _AFFINITY if name in headers), conversation)
+    return {"x-session-id": key, "x-smg-routing-key": key, **headers}
 
 
 def _count_locally(tokenizer: Tokenizer, fields: ChatFields) -> int:

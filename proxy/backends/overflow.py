@@ -8,17 +8,17 @@ from proxy.errors import ServerError
 _OVERFLOW = re.compile(
     r"exceeds the available context size|maximum context length|longer than the maximum model length"
     r"|cannot be greater than max_model_len|exceeds the maximum allowed length|Trying to keep the first \d+ tokens"
-    r"|n_keep: \d+ ?>= ?n_ctx|'max_completion_tokens' is too large|longer than the model's context length",
+    r"|n_keep: \d+ ?>= ?n_ctx|max_completion_tokens'? is too large|longer than the model's context length",
     re.I,
 )
 _WINDOW = re.compile(
     r"(?:available context size \(|context length (?:is |of |of only |\()|model length (?:of |is |\()"
-    r"|allowed length \(|n_ctx: |max_model_len ?[=(]? ?(?:max_total_tokens ?= ?)?)(\d+)",
+    r"|allowed length \(|n_ctx: |supports at most |max_model_len ?[=(]? ?(?:max_total_tokens ?= ?)?)(\d+)",
     re.I,
 )
 # vLLM's "at least N input tokens" is only its limit plus one, so it is not listed.
 _PROMPT = re.compile(
-    r"request \((\d+) tokens\)|your request has (\d+) input tokens|(\d+) tokens from the input messages"
+    r"request \((\d+) tokens\)|(?:request has|prompt contains) (\d+) input tokens|(\d+) tokens from the input messages"
     r"|(?:input|prompt|input length) \((?:length )?(\d+)(?: tokens)?\)",
     re.I,
 )
