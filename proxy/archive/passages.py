@@ -21,7 +21,8 @@ _NEARBY = 0.5  # what it then counts for
 _UNSEEN = 0.4  # what a term that is nowhere in the past counts against a passage: it is often only another wording
 _RIVAL = 0.85  # of the best score, below which a passage would only distract
 _RARE = 5  # occurrences up to which a term can be a match all alone
-_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？]")
+# A sentence stays with the next where that answers it, goes on from it or takes it back.
+_SENTENCE_END = re.compile(r"[.!] +(?=[A-Z])(?!(?:It|Its|That|This|They|But|However|Actually|No|Sorry)\b)|[。！]")
 
 
 @dataclass(frozen=True, order=True)
@@ -129,17 +130,15 @@ def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match,
 
 
 def _line_at(text: str, at: int) -> tuple[int, int]:
-    """The span of the line. In a long one, of the sentence, or failing that of the nearest characters."""
+    """The span of the line or of the sentence in it, or of the nearest characters where that is too long."""
     low, high = max(0, at - _LONGEST), min(len(text), at + _LONGEST)
     start = max(low, text.rfind("\n", low, at) + 1)
     end = high if (newline := text.find("\n", at, high)) < 0 else newline
-    if end - start < _LONGEST:
-        return start, end
     breaks = [mark.end() for mark in _SENTENCE_END.finditer(text, start, end)]
-    return (
-        max((place for place in breaks if place <= at), default=max(start, at - _LONGEST // 2)),
-        min((place for place in breaks if place > at), default=min(end, at + _LONGEST // 2)),
-    )
+    start = max([start, *(place for place in breaks if place <= at)])
+    end = min([end, *(place for place in breaks if place > at)])
+    reach = _LONGEST if end - start < _LONGEST else _LONGEST // 2
+    return max(start, at - reach), min(end, at + reach)
 
 
 def _distinct(matches: Iterable[_Match]) -> Iterator[_Match]:
