@@ -129,6 +129,7 @@ def _report(record: Record) -> Report:
         seconds=time.monotonic() - record.began,
         all_prompt=_total(sent.round.usage.prompt for sent in record.sent),
         all_cached=_total(sent.round.usage.cached for sent in record.sent),
+        added_tools=" ".join(tool.name for tool in first.prompt.tools) if first else "",
         deferrals=record.deferrals,
         continuations=record.continuations,
         recalls=record.recalls,

@@ -33,6 +33,7 @@ class Report:
     seconds: float = 0.0
     all_prompt: int | None = None
     all_cached: int | None = None
+    added_tools: str = ""
     parts: dict[str, int] = field(default_factory=dict)
     deferrals: Sequence[tuple[int, int, int]] = ()
     continuations: Sequence[tuple[int, int]] = ()

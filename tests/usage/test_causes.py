@@ -31,6 +31,15 @@ def test_a_changed_system_prompt_is_shown_with_its_line_and_its_cost(llama, llam
     assert "fix-export" not in llama_proxy.log()
 
 
+@pytest.mark.parametrize("dialect", ["messages", "responses"])
+def test_the_other_apis_are_counted_and_diagnosed_alike(llama, llama_proxy, dialect):
+    with Harness(llama_proxy.url, dialect=dialect, **PLAIN_TEXT) as harness:
+        harness.ask(OPENING, max_tokens=2)
+        harness.ask(EDITED + NEXT_STEP, max_tokens=2)
+    assert [miss.detail for miss in last_misses(llama_proxy)] == ["the harness edited m5"]
+    assert [(r.prompt, r.cached) for r in reports(llama_proxy)] == [(t.prompt, t.cached) for t in llama.tasks()]
+
+
 def test_a_new_tool(llama_proxy, llama_harness):
     llama_harness.ask(OPENING)
     llama_harness.ask(OPENING + NEXT_STEP, tools=[*TOOLS, tool("grep", "Search files.", "pattern")])

@@ -18,6 +18,7 @@ CREATE TABLE requests (
     events TEXT NOT NULL, -- JSON: deferrals, continuations, recalls and overflows
     all_prompt INTEGER,
     all_cached INTEGER,
+    added_tools TEXT NOT NULL DEFAULT '', -- the names of the proxy's own that the model was offered
     parts TEXT NOT NULL DEFAULT '{}' -- JSON: the prompt's tokens by kind
 );
 CREATE INDEX requests_by_conversation ON requests (conversation);

@@ -1,0 +1,16 @@
+// The page's whole state is in the URL's fragment, so that each place can be linked to and gone back to.
+
+const encode = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+
+export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const link = (place) => `#${encode(place)}`;
+export const go = (place) => location.assign(link(place));
+
+/** Asks the proxy. `path` is relative to /chapters/. Throws the proxy's own message if it refuses. */
+export async function ask(path, values = {}, method = "GET") {
+  // Not relative to the page, whose address may hold a password that fetch would refuse.
+  const response = await fetch(`${location.origin}/chapters/${path}?${encode(values)}`, { method });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.error.message);
+  return answer;
+}
