@@ -21,7 +21,7 @@ def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
         written -= 1
     for index, chapter in enumerate(chapters[written:], written):
         previous = chapters[index - 1] if index else None
-        body, cited = markdown.chapter_body(history.messages, chapter.first, chapter.last)
+        body, cited = markdown.chapter_body(history.messages, chapter)
         artifacts.save(store, history, cited)
         with store.transaction_for(history.conversation) as connection:  # held, so no rival can replace the file
             if store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]):
@@ -76,6 +76,7 @@ def _frontmatter(store: Store, chapter: Chapter, previous: Chapter | None) -> co
     return {
         "chapter": f"c{chapter.number}",
         "title": codec.printable(chapter.title),
+        **({"summary": chapter.summary} if chapter.summary else {}),
         "topics": [codec.printable(topic) for topic in chapter.topics],
         "range": f"m{chapter.first}-m{chapter.last}",
         "conversation": chapter.conversation,

@@ -8,22 +8,21 @@ from proxy.conversation import habits
 from proxy.conversation.message import Message
 from proxy.window.quoting import fenced
 from proxy.window.segmentation import INLINE_TOKENS
-from proxy.window.view import Artifact
+from proxy.window.view import Artifact, Chapter
 
 FORMAT = 1
 
 
-def chapter_body(messages: Sequence[Message], first: int, last: int) -> tuple[str, list[Artifact]]:
+def chapter_body(messages: Sequence[Message], chapter: Chapter) -> tuple[str, list[Artifact]]:
     """The text, and the artifacts that it cites."""
     sections: list[str] = []
     cited: list[Artifact] = []
-    for number, message in enumerate(messages[first - 1 : last], first):
+    for number, message in enumerate(messages[chapter.first - 1 : chapter.last], chapter.first):
         artifacts = [Artifact(number, media) for media in message.media]
-        if habits.is_output(message) and message.weight > INLINE_TOKENS:
+        text = fenced(message.text) if habits.is_output(message) else message.text
+        if number in chapter.inline or (habits.is_output(message) and message.weight > INLINE_TOKENS):
             artifacts.insert(0, Artifact(number, message.text))
-            text = ""
-        else:
-            text = fenced(message.text) if habits.is_output(message) else message.text
+            text = text if number in chapter.inline else ""
         parts = [
             f"## m{number} {message.role}" + (f" ({message.call_id})" if message.call_id else ""),
             f"Reasoning:\n\n{fenced(message.reasoning)}" if message.reasoning else "",

@@ -6,7 +6,7 @@ conversation can reach calls `approve`, because tool output can forge both chat 
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from proxy import codec
 from proxy.archive import artifacts, blobs
@@ -48,6 +48,13 @@ class Rule:
     @property
     def tokens(self) -> int:
         return weigh(self.text) + 4
+
+    @property
+    def state(self) -> str:
+        return "altered" if not self.intact else "approved" if self.approved else "waiting"
+
+    def described(self) -> codec.Json:
+        return {"id": self.id, "state": self.state, "tokens": self.tokens, "path": self.path, **asdict(self)}
 
 
 def rule_path(sha: str) -> str:

@@ -23,13 +23,13 @@ _OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirror
 class Store:
     """Safe to share between threads, and between processes. A `readonly` store cannot be changed by any call."""
 
-    def __init__(self, root: Path, readonly: bool = False) -> None:
+    def __init__(self, root: Path, readonly: bool = False, create: bool = True) -> None:
         self.root = root
         self._mode = "ro" if readonly else "rw"
         self._local = threading.local()
         self._writer = threading.RLock()  # waiting here is fair and prompt; SQLite's own waiting is neither
         if not (root / DATABASE).exists():
-            if readonly:
+            if readonly or not create:
                 raise ChaptersError(f"There is no store in {root}. `chapters serve` makes one; --store names another.")
             self._create()
         version = self.one("PRAGMA user_version")[0]

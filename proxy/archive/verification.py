@@ -137,7 +137,7 @@ def _really_cited(store: Store, row: sqlite3.Row, otherwise: set[str]) -> set[st
         chapter = chapters.from_labels(row["labels"])
         holder = store.one("SELECT conversation FROM messages WHERE key = ?", [row["key"]])[0]
         messages = lineage.load(store, holder).messages
-        return {artifact.sha for artifact in markdown.chapter_body(messages, chapter.first, chapter.last)[1]}
+        return {artifact.sha for artifact in markdown.chapter_body(messages, chapter)[1]}
     except _UNREADABLE:
         return otherwise
 

@@ -43,6 +43,12 @@ class Views:
             end, batch = end - len(keys), 500
         return None
 
+    def last_sent(self, history: History) -> View | None:
+        """The view of this history in whichever lane its conversation last used."""
+        query = "SELECT lane FROM views WHERE conversation = ? AND lane != '' ORDER BY length DESC, id DESC LIMIT 1"
+        row = self._store.one(query, [history.conversation])
+        return self.latest(history, row["lane"]) if row else None
+
     def load(self, record: int) -> View:
         newest = self._row(record)
         rows, row = [], newest

@@ -7,9 +7,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from proxy import codec
+from proxy.conversation.commands import unanswered_command
 from proxy.dialects import DIALECTS
 from proxy.errors import ChaptersError, reportable
-from proxy.server import dashboard, guards, indexing, reports, sharing, token_count
+from proxy.server import dashboard, guards, indexing, reports, sharing, steering, token_count
 from proxy.server.exchange import Exchange, arrive
 from proxy.server.headers import onward
 from proxy.server.outlet import Outlet
@@ -24,7 +25,7 @@ LARGEST_BODY = 128 << 20
 def create_app(services: Services) -> web.Application:
     app = web.Application(middlewares=[_guarded], client_max_size=LARGEST_BODY)
     app[SERVICES] = services
-    for feature in (reports, dashboard, token_count, indexing, sharing):
+    for feature in (reports, dashboard, token_count, indexing, sharing, steering):
         feature.setup(app)
     app.router.add_route("*", "/{path:.*}", _proxy)
     return app
@@ -68,4 +69,7 @@ async def _proxy(request: web.Request) -> web.StreamResponse:
         path = dialect.path + "".join(path.partition("?")[1:])
         if services.settings.shadow:
             return await shadow(services, arrival, request, path, began)
-        return await Exchange(services, arrival, view, Outlet(request), began).run(path, onward(request.headers))
+        outlet, headers = Outlet(request), onward(request.headers)
+        if (line := unanswered_command(arrival.history.messages)) is not None:
+            return await steering.answer_command(services, arrival, view, line, outlet, headers)
+        return await Exchange(services, arrival, view, outlet, began).run(path, headers)

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from proxy.backends.model import Model
 from proxy.conversation import habits
-from proxy.conversation.identity import extend
 from proxy.conversation.message import Message
 from proxy.dialects.base import Relay
 from proxy.server.fitting import Fitter
 from proxy.server.services import Services
-from proxy.window import admission
 from proxy.window.view import Form
 
 log = logging.getLogger(__name__)
@@ -30,11 +28,8 @@ def continue_early(services: Services, model: Model, fitter: Fitter, relay: Rela
         return
 
     async def decide() -> None:
-        reply, before = relay.message(), fitter.size.tokens
-        key = extend(history.tip, reply)
-        grown = replace(history, messages=[*history.messages, reply], keys=[*history.keys, key])
-        fitter.arrival = replace(arrival, history=grown)
-        fitter.view = await asyncio.to_thread(admission.admit, fitter.view, fitter.context)
+        before = fitter.size.tokens
+        key = await asyncio.to_thread(fitter.add_reply, relay.message())
         await fitter.continue_()
         if fitter.view.entries[-1].form is not Form.TOC:  # the reply is not in the store until the harness returns it
             await asyncio.to_thread(fitter.store, key, lane)

@@ -10,24 +10,26 @@ from itertools import count
 from aiohttp import web
 
 from proxy import codec
-from proxy.archive import links, recall
+from proxy.archive import links
 from proxy.archive.views import lane_of
 from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
 from proxy.backends.transport import Reply
 from proxy.conversation.identity import Scope, extend
-from proxy.conversation.message import Call, Message, Tool
+from proxy.conversation.message import Message
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.errors import ServerError, StoreError, reportable
 from proxy.server.early import continue_early
 from proxy.server.fitting import Fitter
+from proxy.server.hidden import GAVE_UP, Answerer, hidden_tools
 from proxy.server.intake import Arrival
 from proxy.server.outlet import Outlet
 from proxy.server.services import Services
+from proxy.steering import effects
 from proxy.usage.record import Record, Sent
 from proxy.window import admission, budget
-from proxy.window.view import Entry, Form, View
+from proxy.window.view import Entry, Form, Gauge, View
 
 log = logging.getLogger(__name__)
 
@@ -35,26 +37,23 @@ _RETRIES = 4
 _POOL_PAUSE = 0.5  # seconds, doubled at each retry
 _MARGIN = 16  # tokens between the clamped reply and the window's edge
 _TEMPLATE = 200  # tokens that a chat template may add unseen
-_SMALLEST_ANSWER = 120
-_ANSWER_NOW = "No more lookups are possible in this reply. Answer now with what you have, and say what is missing."
-_GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
-
-
-def hidden_tools(arrival: Arrival) -> tuple[Tool, ...]:
-    """None for a model that is offered no tools, nor for several choices at once, which cannot share one history."""
-    tools = arrival.request.header.tools
-    taken = any(b'"%b"' % recall.TOOL.name.encode() in tool for tool in tools)
-    return (recall.TOOL,) if tools and arrival.request.choices <= 1 and not taken else ()
 
 
 def arrive(
     services: Services, dialect: Dialect, scope: Scope, body: bytes, keep: bool = True
 ) -> tuple[Arrival | None, View | None]:
     """The request, placed in the tree, and the view that its history last had. This blocks."""
-    if arrival := services.intake.take(dialect, scope, body, keep):
-        lane = lane_of(arrival.request.model, bool(hidden_tools(arrival)))
-        return arrival, services.views.latest(arrival.history, lane)
-    return None, None
+    arrival = services.intake.take(dialect, scope, body, keep)
+    if arrival is None:
+        return None, None
+    history = arrival.history
+    view = services.views.latest(
+        history, lane_of(arrival.request.model, bool(hidden_tools(arrival, services.settings)))
+    )
+    if view and not any(message.role == "assistant" for message in history.messages):
+        # Many conversations begin with the same words. Each gets today's header and rules.
+        view = View(arrival.request.header, gauge=Gauge(reply=view.gauge.reply))
+    return replace(arrival, effects=effects.due(services.store, history, view)), view
 
 
 class Exchange:
@@ -64,7 +63,7 @@ class Exchange:
         self._request = arrival.request
         self._stored = stored or View(arrival.request.header)
         self._outlet = outlet
-        self._tools = hidden_tools(arrival)
+        self._tools = hidden_tools(arrival, services.settings)
         self._lane = lane_of(arrival.request.model, bool(self._tools))
         self._relay = arrival.dialect.relay(arrival.request, [tool.name for tool in self._tools])
         self._record = Record(arrival.history, arrival.request.model, began)
@@ -99,49 +98,42 @@ class Exchange:
         return response
 
     async def _converse(self, path: str) -> None:
-        """Ask the model, and answer its recalls, until it has something for the harness."""
+        """Ask the model, and answer its hidden calls, until it has something for the harness."""
         fitter, relay = self._fitter, self._relay
+        answerer = Answerer(self._services, fitter, self._record)
         number = len(self._arrival.history.messages) + 1
         for rounds in count(1):
             await self._ask(path, first=rounds == 1)
             said = relay.round.message()
             real = tuple(call for call in said.calls if call.name not in relay.hidden)
             hidden = () if relay.round.cut_short else tuple(call for call in said.calls if call.name in relay.hidden)
-            if hidden and not real and rounds > self._services.settings.recall_rounds + 1:
-                if self._request.structured:
-                    raise ServerError(f"The model did not answer. It said: {_GAVE_UP}")
-                await self._outlet.write(relay.say(_GAVE_UP))
-                said, hidden = said.but(text=f"{said.text}\n\n{_GAVE_UP}".strip()), ()
             if rounds == 1 and not hidden:
                 return
+            if hidden and not real and answerer.has_refused:
+                await self._give_up(number, said.text)
+                return
 
-            # Hidden calls go first, since their answers will precede the harness's.
-            shown = admission.repaired(number, said.but(calls=hidden + real)).shown or said.but(calls=hidden + real)
-            last = bool(real) or not hidden
-            answers = await asyncio.to_thread(self._answers, hidden, rounds) if hidden else []
-            fitter.view = fitter.view.plus(
-                Entry(number, Form.REPLY if last else Form.HIDDEN, shown),
+            said = said.but(calls=hidden + real)  # hidden calls first, since their answers precede the harness's
+            answers = await asyncio.to_thread(answerer.answers, said, hidden) if hidden else []
+            last, before = bool(real) or not hidden, fitter.view
+            fitter.view = before.plus(
+                Entry(number, Form.REPLY if last else Form.HIDDEN, admission.repaired(number, said).shown or said),
                 *(Entry(number, Form.HIDDEN, answer) for answer in answers),
             )
             if last:
                 return
-            await (fitter.fit() if self._may_continue else fitter.measure())
+            await (fitter.fit() if answerer.may_continue else fitter.measure())
+            if fitter.size.ceiling >= self._model.window - 4 * _MARGIN:
+                fitter.view = before
+                await self._give_up(number, said.text)
+                return
 
-    @property
-    def _may_continue(self) -> bool:
-        """Once in a request: after that, recalling would push out what had just been recalled."""
-        return not self._record.continuations
-
-    def _answers(self, calls: tuple[Call, ...], rounds: int) -> list[Message]:
-        fitter, context = self._fitter, self._fitter.context
-        tokens = context.share(context.settings.recall_tokens * len(calls), 0.3)
-        if not self._may_continue:
-            tokens = min(tokens, fitter.slack - context.ruler.message(self._relay.round.message()))
-        if rounds > context.settings.recall_rounds or (tokens < _SMALLEST_ANSWER and not self._may_continue):
-            return [Message("tool", _ANSWER_NOW, call_id=call.id) for call in calls]
-        self._record.recalls += len(calls)
-        lookup = recall.Recall(fitter.past, context.ruler, tokens // len(calls))
-        return [Message("tool", lookup.answer_call(call.values), call_id=call.id) for call in calls]
+    async def _give_up(self, number: int, said: str) -> None:
+        if self._request.structured:  # a sentence would not be in the format that was asked for
+            raise ServerError(f"The model did not answer. {GAVE_UP}")
+        await self._outlet.write(self._relay.say(GAVE_UP))
+        reply = Message("assistant", f"{said}\n\n{GAVE_UP}".strip())
+        self._fitter.view = self._fitter.view.plus(Entry(number, Form.REPLY, reply))
 
     async def _ask(self, path: str, first: bool) -> None:
         """One round, tried again while the server's complaint is one that can be put right."""
@@ -236,7 +228,7 @@ class Exchange:
         stopped = answer.cut_short and (self._request.output_limit or left) >= left
         gauge = fitter.view.gauge
         longest = budget.longest_reply(gauge.reply, max(reply, left) if stopped else reply, stopped)
-        fitter.view = replace(fitter.view, gauge=replace(gauge, reply=longest))
+        fitter.view = replace(fitter.view, gauge=replace(gauge, reply=longest, window=self._model.window))
 
     def _remember(self) -> None:
         """Keep what the next request will need. A hidden exchange is filed under the reply that it led to."""

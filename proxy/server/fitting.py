@@ -9,20 +9,26 @@ from proxy.archive.excerpts import excerpts_for
 from proxy.archive.references import Past
 from proxy.backends.model import Model
 from proxy.conversation import habits
+from proxy.conversation.commands import without_commands
+from proxy.conversation.identity import extend
 from proxy.conversation.message import Header, Message, Tool
 from proxy.dialects.base import Prompt
 from proxy.errors import ChaptersError, StoreError
 from proxy.server.intake import Arrival
 from proxy.server.services import Services
+from proxy.steering import effects, telling
+from proxy.steering.state import Continue
 from proxy.usage.record import Record
-from proxy.window import admission, budget, header, meter
-from proxy.window.context import Context, Ruler
+from proxy.window import admission, budget, header, meter, toc
+from proxy.window.context import Brief, Context, Ruler
 from proxy.window.continuation import DEEPEST, continued
 from proxy.window.meter import Size
-from proxy.window.view import Form, View
+from proxy.window.stubs import with_note
+from proxy.window.view import Chapter, Form, View
 
 # Templates refuse a prompt with no user message, so parts are counted behind this one.
 _ANY_REQUEST = Message("user", "x")
+_GUESSED_SHARE = 20  # with at most one token in this many estimated, the meter is right to within 1%
 _QUICK = 4000  # bytes of new text that take less time to admit than to hand to a thread
 
 
@@ -37,6 +43,8 @@ class Fitter:
         self._record = record
         self._counted: dict[Message, int] = {}
         self._header_tokens = 0
+        self._brief = Brief()
+        self._messages = without_commands(arrival.history.messages)
         self.arrival = arrival
         self.tools = tools
         self.view = view
@@ -48,7 +56,8 @@ class Fitter:
         ruler = Ruler(gauge.scale, settings.image_tokens, self._counted)
         fixed = self._header_tokens + sum(ruler.message(message) for _, message in arrival.attached)
         shares = budget.budget_for(self._model.window, fixed, gauge.reply, settings)
-        return Context(arrival.history, settings, shares, ruler, bool(self.tools), arrival.attached)
+        history = replace(arrival.history, messages=self._messages)
+        return Context(history, settings, shares, ruler, bool(self.tools), arrival.attached, self._brief)
 
     @property
     def past(self) -> Past:
@@ -64,23 +73,38 @@ class Fitter:
         return self.context.budget.limit - self.size.ceiling
 
     async def admit(self) -> None:
-        """Take in the history's new messages, and continue if the room is then full."""
-        sent, kept = self.arrival.request.header, self.view.header
-        new = self.arrival.history.messages[self.view.length :]
-        underway = self.view.length > 1 or bool(new)
-        if kept != sent and not (underway and header.can_keep(kept, sent)):
+        """Take in the history's new messages, and continue if the room is then full or someone asked."""
+        sent, kept, seen = self.arrival.request.header, self.view.header, self.view.length
+        new, due = self._messages[seen:], self.arrival.effects
+        if kept != sent and not (seen and header.can_keep(kept, sent)):
             self.view = replace(self.view, header=sent)
         await self.measure_header()
-        if sum(len(message.wire) for message in new) <= min(_QUICK, admission.result_limit(self.context)):
+        if not due and sum(len(message.wire) for message in new) <= min(_QUICK, admission.result_limit(self.context)):
             self.view = admission.admit(self.view, self.context)
         else:
             await self._count_borderline(new)
-            self.view = await asyncio.to_thread(admission.admit, self.view, self.context)
-        await self.fit()
-        if new and new[-1].role != "assistant" and (note := await self._note(new[-1])):
-            self.view = self.view.noting(note)
-            self.view = meter.unanchored(self.view) if self.view.gauge.entries == len(self.view.entries) else self.view
+            context = self.context
+            self.view = await asyncio.to_thread(
+                lambda: effects.with_folds(admission.admit(self.view, context), due, context)
+            )
+
+        asked = [effect.chapter for effect in due if isinstance(effect, Continue)]
+        if asked or self.view.gauge.opening not in ("", toc.opening_digest(self._messages)):
+            await self.measure()
+            await self.continue_(chapter=asked[-1] if asked else None)
+        else:
             await self.fit()
+        if new and new[-1].role != "assistant":
+            await self._add_notes(seen)
+
+    def add_reply(self, reply: Message) -> bytes:
+        """Go on as if the harness had sent the reply back already. Returns the key that it will have."""
+        history = self.arrival.history
+        key = extend(history.tip, reply)
+        grown = replace(history, messages=[*history.messages, reply], keys=[*history.keys, key])
+        self.arrival, self._messages = replace(self.arrival, history=grown), [*self._messages, reply]
+        self.view = admission.admit(self.view, self.context)
+        return key
 
     async def fit(self) -> None:
         await self.measure()
@@ -89,12 +113,20 @@ class Fitter:
             if self.slack < 0:
                 await self.continue_()
 
-    async def continue_(self, shallowest: int = 0) -> None:
-        """Archive the older part of the view, cutting deeper until what is left fits."""
-        history, before = self.arrival.history, self.size.tokens
+    async def continue_(self, shallowest: int = 0, chapter: str | None = None) -> None:
+        """Archive the older part of the view, cutting deeper until what is left fits. `chapter` was asked for."""
+        store, history, before = self._services.store, self.arrival.history, self.size.tokens
         full = self.view = replace(self.view, header=self.arrival.request.header)
         await self.measure_header()
-        known = await asyncio.to_thread(chapters.along, self._services.store, history, full.chapters)
+
+        def look_up() -> tuple[Brief, Sequence[Chapter]]:
+            chosen = chapters.chain(store, chapter)
+            known = chosen if chosen[: len(full.chapters)] == full.chapters and chosen else full.chapters
+            return telling.brief_for(store, history, self.context), known if chapter else chapters.along(
+                store, history, known
+            )
+
+        self._brief, known = await asyncio.to_thread(look_up)
         for depth in range(min(shallowest, DEEPEST), DEEPEST + 1):
             self.view = await asyncio.to_thread(continued, full, known, depth, self.context)
             await self.measure(exactly=True)
@@ -117,6 +149,7 @@ class Fitter:
         self.size = size = meter.measure(self.view, context)
         settled = size.ceiling - size.tokens <= (context.budget.limit - size.tokens) / 4
         hopeless = size.tokens > 3 * context.budget.window
+        settled = settled and size.guessed * _GUESSED_SHARE <= size.tokens
         if not size.guessed or hopeless or (settled and not exactly):
             return
         if (tokens := await self._count_view(context)) is None:
@@ -162,16 +195,29 @@ class Fitter:
             if record:
                 self.view = services.views.save(history, key, lane, self.view)
         except StoreError:
-            if any(entry.form in (Form.STUB, Form.PREVIEW, Form.TOC) for entry in unsaved):
+            if any(entry.artifacts or entry.form in (Form.PREVIEW, Form.TOC) for entry in unsaved):
                 raise
 
-    async def _note(self, newest: Message) -> str:
-        kept, sent = self.view.header, self.arrival.request.header
-        notice = header.date_notice(kept, sent) if kept != sent else ""
-        notes = [notice] if notice and not any(notice in entry.note for entry in self.view.entries) else []
-        if newest.role == "user":
-            notes.append(await asyncio.to_thread(excerpts_for, self.past, self.view, self.context))
-        return "\n\n".join(filter(None, notes))
+    async def _add_notes(self, seen: int) -> None:
+        """Whatever else the model must be told goes inside the newest message, once."""
+        view, context, store = self.view, self.context, self._services.store
+        sent, due = self.arrival.request.header, self.arrival.effects
+        from_user = view.entries[-1].message(context.messages).role in ("user", "system")
+        if not (due or from_user or view.header != sent):
+            return
+
+        def noted() -> View:
+            date = header.date_notice(view.header, sent) if view.header != sent else ""
+            notes = [
+                "" if any(date in entry.note for entry in view.entries) else date,
+                *effects.notes(store, due, seen, bool(self._record.continuations), context),
+                excerpts_for(self.past, view, context) if context.messages[-1].role == "user" else "",
+            ]
+            return with_note(view, "\n\n".join(filter(None, notes)), context)
+
+        self.view = await asyncio.to_thread(noted)
+        if self.view is not view:
+            await self.fit()
 
     async def _count_borderline(self, new: Sequence[Message]) -> None:
         """Count the newest messages whose estimate cannot say whether they must be deferred."""

@@ -14,6 +14,7 @@ from proxy.conversation.identity import History, Scope
 from proxy.conversation.message import Message
 from proxy.dialects.base import Dialect, Request
 from proxy.errors import ChaptersError
+from proxy.steering.state import Effect
 
 MOST_MESSAGES = 200_000
 _REMEMBERED, _REMEMBERED_BYTES = 64, 32 << 20
@@ -30,6 +31,7 @@ class Arrival:
     history: History
     attached: Sequence[tuple[int, Message]] = ()
     sent: Sequence[Message] = ()  # every message as it is in this request, blanked or not
+    effects: Sequence[Effect] = ()  # what steering asks of this request
 
 
 @dataclass(frozen=True, eq=False)

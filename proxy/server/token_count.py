@@ -6,9 +6,10 @@ import time
 from aiohttp import web
 
 from proxy.dialects import DIALECTS
-from proxy.server.exchange import arrive, hidden_tools
+from proxy.server.exchange import arrive
 from proxy.server.fitting import Fitter
 from proxy.server.headers import onward
+from proxy.server.hidden import hidden_tools
 from proxy.server.passthrough import pass_through
 from proxy.server.routing import scope_of, server_path
 from proxy.server.services import SERVICES
@@ -31,7 +32,7 @@ async def _count(request: web.Request) -> web.StreamResponse:
             return await pass_through(request, server_path(request), services.backend.transport)
         model = await services.backend.model(arrival.request.model, onward(request.headers))
         view, record = stored or View(arrival.request.header), Record(arrival.history, model.name, time.monotonic())
-        fitter = Fitter(services, arrival, model, hidden_tools(arrival), view, record)
+        fitter = Fitter(services, arrival, model, hidden_tools(arrival, services.settings), view, record)
         await fitter.admit()
         await fitter.measure(exactly=True)
     return web.json_response({"input_tokens": fitter.size.tokens})

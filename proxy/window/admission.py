@@ -6,6 +6,7 @@ from dataclasses import replace
 from proxy import codec
 from proxy.conversation import activity, habits
 from proxy.conversation.activity import Action
+from proxy.conversation.commands import OMITTED
 from proxy.conversation.message import Call, Message
 from proxy.window import tidy
 from proxy.window.context import Context
@@ -24,10 +25,16 @@ def admit(view: View, context: Context) -> View:
     new = list(steps(messages, view.length + 1))
     if len(new) > 1 and sum(_least_size(message, context) for message in messages[view.length :]) > 2 * room:
         # A long history that is new to us. A continuation is certain, so only its last step is worth deciding.
-        view = view.plus(*(repaired(n, messages[n - 1]) for n in range(view.length + 1, new[-1][0])))
+        view = view.plus(
+            *(
+                repaired(n, messages[n - 1])
+                for n in range(view.length + 1, new[-1][0])
+                if messages[n - 1].role != OMITTED
+            )
+        )
     for first, last in steps(messages, view.length + 1):
         view = view.plus(*admit_step(view, first, last, int(room * _CAN_FIT), context))
-    return view
+    return replace(view, length=max(view.length, len(messages)))
 
 
 def _least_size(message: Message, context: Context) -> int:
@@ -58,6 +65,8 @@ def admit_step(view: View, first: int, last: int, allowance: int, context: Conte
     outputs: list[int] = []
     for number in range(first, last + 1):
         message = context.messages[number - 1]
+        if message.role == OMITTED:
+            continue
         if not habits.is_output(message):
             entries.append(repaired(number, message))
             continue
@@ -147,7 +156,7 @@ def _tidied(entry: Entry, message: Message, subject: Action, view: View, context
 
     # In a file, control characters are content.
     if not subject.paths and saves(quiet := tidy.without_terminal_noise(text), _WORTH_A_POINTER):
-        text = quiet
+        text = f"{quiet}\n[Shown as a terminal would leave it; the raw output is m{entry.number}.]"
     if ruler.text(text) >= _WORTH_A_GAP:
         seen = list(_texts_about(subject, view, context))
         # Where line numbers have moved, the new ones are information, so it takes more to leave them out.

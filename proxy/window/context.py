@@ -49,8 +49,19 @@ class Ruler:
 
 
 @dataclass(frozen=True)
+class Brief:
+    """What steering has for a TOC. `tags` are the ranges of each thread."""
+
+    rules: str = ""
+    earlier: str = ""
+    threads: str = ""
+    handoff: str = ""
+    tags: Sequence[tuple[str, int, int]] = ()
+
+
+@dataclass(frozen=True)
 class Context:
-    """`has_tool` says whether the model is offered the recall tool."""
+    """`history` has commands to the proxy omitted. `has_tool` says whether the model is offered the recall tool."""
 
     history: History
     settings: Settings
@@ -58,6 +69,7 @@ class Context:
     ruler: Ruler
     has_tool: bool
     attached: Sequence[tuple[int, Message]] = ()
+    brief: Brief = field(default_factory=Brief)
 
     @property
     def messages(self) -> Sequence[Message]:

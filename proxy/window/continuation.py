@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from proxy.conversation import habits
+from proxy.conversation.commands import OMITTED
 from proxy.window import meter, toc
 from proxy.window.admission import admit_step
 from proxy.window.context import Context
@@ -24,7 +25,7 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     """`known` are the chapters already written on this path. Each `depth` up to DEEPEST keeps less than the last."""
     messages, settings = context.messages, context.settings
     room = int(context.budget.room * _DEEPER**depth)
-    spare = int(room * 0.92) - min(room // 4, 400)
+    spare = int(room * 0.92) - min(room // 4, 400) - context.ruler.text(context.brief.threads + context.brief.handoff)
 
     unread = _unread_answers(view, spare // 2, context)
     spare -= context.size(unread)
@@ -37,7 +38,7 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     spare -= context.size(kept)
     index = max(0, min(room // 4, spare + min(room // 4, 400)))
     optional = max(0, spare - room // 2)
-    older = _older_steps(view, cut, min(settings.tail_tokens, optional // 2), context) if newest else []
+    older = _older_steps(view, known, cut, min(settings.tail_tokens, optional // 2), context) if newest else []
     if older:
         cut = older[0].number - 1
         kept = toc.kept_messages(cut, spare + context.size(kept), context)
@@ -46,8 +47,12 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     )
 
     chapters = new_chapters(known, cut, context)
-    entries = toc.toc_entry(chapters, cut, kept, files, index, context), *older, *newest, *unread
-    return meter.unanchored(replace(view, entries=entries, length=len(messages), chapters=chapters))
+    table = toc.toc_entry(chapters, cut, kept, files, index, context)
+    if not newest and view.entries and view.entries[-1].number == cut:
+        table = table.noting(view.entries[-1].note)
+    gauge = replace(view.gauge, opening=toc.opening_digest(messages))
+    entries = table, *older, *newest, *unread
+    return meter.unanchored(replace(view, entries=entries, length=len(messages), chapters=chapters, gauge=gauge))
 
 
 def _newest_step(view: View, tokens: int, depth: int, context: Context) -> list[Entry]:
@@ -66,8 +71,11 @@ def _newest_step(view: View, tokens: int, depth: int, context: Context) -> list[
     entries = admit_step(
         replace(view, entries=asked_again), start, len(messages), tokens - context.size(mixed), context
     )
-    notes = {entry.number: entry.note for entry in view.entries if entry.note}
-    entries = [*mixed, *(replace(entry, note=notes.get(entry.number, "")) for entry in entries)]
+    noted = {entry.number: entry for entry in view.entries if entry.note}
+    entries = [
+        *mixed,
+        *(new.noting(old.note, *old.artifacts) if (old := noted.get(new.number)) else new for new in entries),
+    ]
     return entries if context.size(entries) <= max(tokens, 0) * 1.05 + 30 else []
 
 
@@ -79,14 +87,16 @@ def _unread_answers(view: View, tokens: int, context: Context) -> list[Entry]:
     return pending[next(fitting, starts[-1]) :] if starts else []
 
 
-def _older_steps(view: View, cut: int, tokens: int, context: Context) -> list[Entry]:
+def _older_steps(view: View, known: Sequence[Chapter], cut: int, tokens: int, context: Context) -> list[Entry]:
     """Previews of as many steps before the newest as fit. They are being read again anyway, so shrinking is free."""
-    archived = view.entries[0].number if view.entries and view.entries[0].form is Form.TOC else 0
+    gone = [entry.number for entry in view.entries if entry.form in (Form.TOC, Form.FOLD)]
     tail: list[Entry] = []
     step: list[Entry] = []
     left = tokens
-    for number in range(cut, max(archived, 1), -1):
+    for number in range(cut, max([1, *gone, *(chapter.last for chapter in known[-1:])]), -1):
         message = context.messages[number - 1]
+        if message.role == OMITTED:
+            continue
         if message.role == "system" or (habits.request_in(message) and left < tokens // 2):
             break  # a turn's boundary is the better place to cut, when one is near
         latest_notice = message.role == "user" and not any(later.role == "user" for later in context.messages[number:])

@@ -7,10 +7,11 @@ from typing import Any
 from proxy.conversation import habits
 from proxy.conversation.activity import error_lines
 from proxy.conversation.message import Call, Message
+from proxy.window import meter
 from proxy.window.context import Context
 from proxy.window.outline import outline, spread
 from proxy.window.tidy import without_terminal_noise
-from proxy.window.view import Artifact, Entry, Form
+from proxy.window.view import Artifact, Entry, Form, View
 
 SMALLEST_STUB = 70
 _SHORTEST_PREVIEW = 24
@@ -62,6 +63,8 @@ def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
         f"{'' if ref == artifact.id else f', artifact {artifact.id}'}{context.file(artifact.path)}. {more}]"
     )
     tokens -= ruler.text(head) + 15
+    if habits.request_in(context.messages[artifact.number - 1]):
+        tokens = max(tokens, 60)  # what the user wants is at one end or the other
     if tokens < 20:
         return head
     marks = outline(text)
@@ -71,6 +74,18 @@ def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
     middle = _titled(f"Errors ({len(errors)} of {len(found)})", errors) + _titled("Outline", marks)
     start, end = ends(text, tokens - ruler.text("\n".join(middle)), context)
     return "\n".join([head, start, "[…]", *middle, "[Last lines]", end])
+
+
+def with_note(view: View, note: str, context: Context) -> View:
+    """The view with `note` in its newest message; a note too large for the room is deferred like any other text."""
+    if not note:
+        return view
+    if view.gauge.entries == len(view.entries):
+        view = meter.unanchored(view)
+    if context.ruler.text(note) <= (tokens := int(context.budget.room * 0.45)):
+        return view.noting(note)
+    artifact = Artifact(view.entries[-1].number, note)
+    return view.noting(stub(artifact, artifact.id, tokens // 2, context), artifact)
 
 
 def ends(text: str, tokens: int, context: Context) -> tuple[str, str]:

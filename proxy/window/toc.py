@@ -4,8 +4,11 @@ The parts that only grow come first, so that the server's cache reaches into the
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
+from proxy.codec import encode, sha256
 from proxy.conversation import activity, habits
+from proxy.conversation.commands import OMITTED
 from proxy.conversation.message import Message
 from proxy.window import quoting
 from proxy.window.context import RECALL_LINE, RECALL_TOOL, Context
@@ -41,29 +44,51 @@ def toc_entry(
     chapters: Sequence[Chapter], cut: int, kept: Sequence[Entry], files: str, tokens: int, context: Context
 ) -> Entry:
     """The TOC for the messages up to `cut`. All but `kept` and `files` stays within `tokens` if it can."""
-    ruler = context.ruler
-    opening, flight = _opening(context), _in_flight(cut, tokens // 3, context)
-    tokens -= ruler.text(opening + flight) + 40
+    opening = _opening(context)
+    body = index(chapters, cut, kept, files, tokens - context.ruler.text(opening), context)
+    media = tuple(media for entry in kept for media in entry.message(context.messages).media)
+    artifacts = tuple(artifact for entry in kept for artifact in entry.artifacts)
+    return Entry(cut, Form.TOC, Message("user", f"{opening}\n\n{body}", media=media), artifacts=artifacts)
+
+
+def index(
+    chapters: Sequence[Chapter], cut: int, kept: Sequence[Entry], files: str, tokens: int, context: Context
+) -> str:
+    """Old chapters give way first, then past requests, then standing instructions. Rules and intent never do."""
+    ruler, brief = context.ruler, context.brief
+    flight = _in_flight(cut, tokens // 3, context)
+    tokens -= ruler.text(brief.rules + brief.earlier + flight) + 40
     shown = [(entry.number, entry.message(context.messages)) for entry in kept]
     standing = _standing(cut, "".join(message.text for _, message in shown), tokens - 100, context)
     tokens -= ruler.text(standing)
     requests = _requests(cut, {entry.number for entry in kept}, tokens - min(tokens // 4, 200), context)
     sections = [
-        opening,
+        brief.earlier,
+        _section("Rules", brief.rules),
         _section("Standing instructions", standing),
         _section("User's requests (past)", requests),
         _section("Chapters", _chapters(chapters, tokens - ruler.text(requests), context)),
+        _section("Threads", brief.threads),
         _section("Files in hand", files),
         _section("In flight", flight),
         *(_kept_section(number, message, context) for number, message in shown),
     ]
-    media = tuple(media for _, message in shown for media in message.media)
-    message = Message("user", "\n\n".join(filter(None, sections)), media=media)
-    return Entry(cut, Form.TOC, message, artifacts=tuple(artifact for entry in kept for artifact in entry.artifacts))
+    return "\n\n".join(filter(None, sections))
+
+
+def opening_digest(messages: Sequence[Message]) -> str:
+    """Harnesses renew the instructions that they put at the start. A TOC that quotes the old ones is out of date."""
+    opening = takewhile(lambda message: message.role != "assistant", messages[:8])
+    return sha256(encode("".join(message.text.strip()[:100_000] for message in opening)))[:16]
 
 
 def chapter_line(chapter: Chapter, length: int = 1) -> str:
     """A chapter in one line. `length` multiplies how many of each kind of label it lists."""
+    parts = f"c{chapter.number} m{chapter.first}-m{chapter.last}", chapter.title, chapter_summary(chapter, length)
+    return quoting.inline(" · ".join(filter(None, parts)))
+
+
+def chapter_summary(chapter: Chapter, length: int = 1) -> str:
     labels = {
         "changed": map(_short_path, chapter.changed[: 4 * length]),
         "read": map(_short_path, chapter.read[: max(0, 2 * length - len(chapter.changed))]),
@@ -71,7 +96,7 @@ def chapter_line(chapter: Chapter, length: int = 1) -> str:
         "error": (one_line(error, 60 * length) for error in chapter.errors[:length]),
     }
     listed = [f"{name} {text}" for name, items in labels.items() if (text := ", ".join(items))]
-    return quoting.inline(" · ".join([f"c{chapter.number} m{chapter.first}-m{chapter.last}", chapter.title, *listed]))
+    return chapter.summary or " · ".join(listed)
 
 
 def _opening(context: Context) -> str:
@@ -97,7 +122,8 @@ def _standing(cut: int, shown: str, tokens: int, context: Context) -> str:
     opening = True
     for number, message in enumerate(context.messages[:cut], 1):
         opening = opening and message.role != "assistant"
-        found |= dict.fromkeys(habits.standing_instructions(message, opening), number)
+        blocks = [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
+        found |= dict.fromkeys(blocks, number)
     texts: list[str] = []
     for text, number in reversed([item for item in found.items() if item[0] not in shown][-12:]):
         if context.ruler.text(text) > tokens:
@@ -132,7 +158,12 @@ def _requests(cut: int, kept: set[int], tokens: int, context: Context) -> str:
 
 
 def _chapters(chapters: Sequence[Chapter], tokens: int, context: Context) -> str:
-    recent = [chapter_line(chapter) + context.file(chapter.path) for chapter in chapters[-_LISTED:]]
+    def line(chapter: Chapter) -> str:
+        tags = (name for name, first, last in context.brief.tags if first <= chapter.last and last >= chapter.first)
+        threads = "".join(f" · thread {name}" for name in dict.fromkeys(tags))
+        return chapter_line(chapter) + threads + context.file(chapter.path)
+
+    recent = list(map(line, chapters[-_LISTED:]))
     folded = len(chapters) - len(context.ruler.take(recent[::-1], tokens - 25))
     if folded and (rounded := -(-folded // _FOLD) * _FOLD) < len(chapters) - 2:
         folded = rounded
@@ -150,7 +181,7 @@ def _in_flight(cut: int, tokens: int, context: Context) -> str:
     plans = ((n, plan) for n in backwards for call in messages[n - 1].calls if (plan := activity.plan_in(call)))
     said = ((n, messages[n - 1].text.strip()) for n in backwards if messages[n - 1].role == "assistant")
     failed = list(failures(messages, max(1, len(messages) - _RECENT), len(messages)))
-    notes = []
+    notes = [f"Handoff note:\n{quoting.unheaded(context.brief.handoff)}"] if context.brief.handoff else []
     if (latest := next(plans, None)) and latest[0] < _newest_reply(messages):
         notes.append(f"Your latest plan (m{latest[0]}):\n{quoting.quoted(clip(latest[1], min(tokens // 2, 500)))}")
     if (intent := next((item for item in said if item[1]), None)) and intent[0] <= cut:

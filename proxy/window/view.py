@@ -19,6 +19,12 @@ class Form(StrEnum):
     TOC = "toc"
     HIDDEN = "hidden"  # a call to one of the proxy's tools, or its answer
     REPLY = "reply"  # the last round of a reply that had hidden ones, as the model wrote it
+    FOLD = "fold"  # stands where messages were put away under a thread
+
+    @property
+    def is_the_message(self) -> bool:
+        """Whether an entry of this form is a history message, however shortened, and not the proxy's own text."""
+        return self not in (Form.TOC, Form.HIDDEN, Form.FOLD)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,9 @@ class Entry:
     note: str = ""
     artifacts: tuple[Artifact, ...] = ()
 
+    def noting(self, note: str, *artifacts: Artifact) -> Self:
+        return replace(self, note="\n\n".join(filter(None, (self.note, note))), artifacts=self.artifacts + artifacts)
+
     def message(self, history: Sequence[Message]) -> Message:
         message = self.shown or history[self.number - 1]
         return message.but(text=f"{message.text}\n\n{self.note}") if self.note else message
@@ -83,6 +92,8 @@ class Chapter:
     read: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    summary: str = ""
+    inline: tuple[int, ...] = ()  # results that stay in the file, however large
 
     @property
     def path(self) -> str:
@@ -93,7 +104,8 @@ class Chapter:
 class Gauge:
     """The last true count: the header and the first `entries` entries, of estimated `weight`, were `tokens`.
 
-    `scale` turns weights into this model's tokens, and `reply` is the longest recent reply.
+    `scale` turns weights into this model's tokens, `reply` is the longest recent reply, and `window` the model's.
+    `opening` is a digest of the messages before the first reply, as they were when the TOC was made.
     """
 
     tokens: int = 0
@@ -101,6 +113,8 @@ class Gauge:
     entries: int = 0
     scale: float = 1.0
     reply: int = 0
+    window: int = 0
+    opening: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,11 +132,9 @@ class View:
         admitted = [entry.number for entry in entries if entry.form is not Form.HIDDEN]
         return replace(self, entries=self.entries + entries, length=max([self.length, *admitted]))
 
-    def noting(self, note: str) -> Self:
+    def noting(self, note: str, *artifacts: Artifact) -> Self:
         """With `note` inside the newest message, the one place where every chat template accepts more text."""
-        last = self.entries[-1]
-        noted = replace(last, note="\n\n".join(filter(None, (last.note, note))))
-        return replace(self, entries=(*self.entries[:-1], noted))
+        return replace(self, entries=(*self.entries[:-1], self.entries[-1].noting(note, *artifacts)))
 
     def messages(self, history: Sequence[Message], attached: Sequence[tuple[int, Message]] = ()) -> list[Message]:
         """What the model reads. An attachment whose place has been archived goes before the TOC."""

@@ -19,3 +19,16 @@ CREATE TABLE rules (
     created REAL NOT NULL,
     approved REAL
 );
+
+-- What a steering command did, when its conversation had reached the message at `key`.
+CREATE TABLE steering (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    root TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    key BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    request TEXT NOT NULL, -- a hash of the command, where a retry could repeat it
+    outcome BLOB NOT NULL -- JSON: the receipt, the state after it and its effects on the view
+);
+CREATE INDEX steering_by_root ON steering (root, number);
+CREATE INDEX steering_by_key ON steering (key);

@@ -1,0 +1,110 @@
+"""The ways in to steering that the server offers: a chat message, the hidden tool, and HTTP."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from aiohttp import web
+
+from proxy import codec
+from proxy.archive import rules
+from proxy.conversation.commands import RECEIPT
+from proxy.errors import ChaptersError, StoreError
+from proxy.server.intake import Arrival
+from proxy.server.outlet import Outlet
+from proxy.server.services import SERVICES, Services
+from proxy.steering import messages, table
+from proxy.steering.desk import Desk, owners_desk
+from proxy.steering.state import Outcome
+from proxy.window.view import View
+
+_ASKS_FOR_TITLE = re.compile(r"\btitle generator\b|\b(?:generate|write|create|provide)\b[^.\n]{0,60}\btitle\b", re.I)
+
+
+def setup(app: web.Application) -> None:
+    app.router.add_post("/chapters/steer/{conversation}/{verb}", _steer)
+    app.router.add_post("/chapters/send/{conversation}", _send)
+    app.router.add_get("/chapters/rules", _rules)
+    app.router.add_post("/chapters/rules/{rule}/{verb:approve|revoke}", _decide_rule)
+
+
+async def answer_command(
+    services: Services, arrival: Arrival, view: View | None, line: str, outlet: Outlet, headers: dict[str, str]
+) -> web.StreamResponse:
+    """Reply to a `::chapters` message. The model is not asked, and need not be running."""
+    request = arrival.request
+    if _is_title_request(arrival):
+        text = "A chapters command"
+    else:
+        view = view or View(request.header)
+        window = view.gauge.window
+        if not window:
+            with suppress(ChaptersError):
+                window = (await services.backend.model(request.model, headers)).window
+        desk = Desk(services.store, services.settings, arrival.history, view, window, "chat")
+        text = f"{RECEIPT} {await asyncio.to_thread(receipt, desk, line)}"
+    relay = arrival.dialect.relay(request, ())
+    body = relay.say(text) + relay.finish()
+    return await outlet.end_stream(body) if request.stream else outlet.whole(body)
+
+
+def receipt(desk: Desk, line: str) -> str:
+    """A refusal is an answer too: an HTTP error would only make the harness try again."""
+    try:
+        if not desk.history.durable:
+            raise StoreError("The store cannot be written.")
+        return table.run_line(desk, line).receipt
+    except ChaptersError as error:
+        return f"Nothing was changed. {error}"
+
+
+def _is_title_request(arrival: Arrival) -> bool:
+    """Harnesses have a conversation named by repeating its first message under another system prompt."""
+    header, history = arrival.request.header, arrival.history.messages
+    if header.tools or any(message.role == "assistant" for message in history):
+        return False
+    return any(_ASKS_FOR_TITLE.search(text[:2000]) for text in (header.text, *(m.text for m in history[:-1])))
+
+
+async def _steer(request: web.Request) -> web.Response:
+    services, arguments, path = request.app[SERVICES], await _arguments(request), request.match_info
+
+    def run() -> Outcome:
+        desk = owners_desk(services.store, services.settings, path["conversation"])
+        return table.run(desk, path["verb"], arguments)
+
+    return _reported(await asyncio.to_thread(run))
+
+
+async def _send(request: web.Request) -> web.Response:
+    store, text = request.app[SERVICES].store, (await _arguments(request)).get("text", "")
+    return _reported(await asyncio.to_thread(messages.deliver, store, request.match_info["conversation"], text))
+
+
+async def _rules(request: web.Request) -> web.Response:
+    listed = await asyncio.to_thread(rules.listed, request.app[SERVICES].store)
+    return web.json_response([rule.described() for rule in listed])
+
+
+async def _decide_rule(request: web.Request) -> web.Response:
+    # A model with a fetch tool can post here, but only a browser says that the dashboard's own page asked.
+    if request.headers.get("sec-fetch-site") != "same-origin" and not request.headers.get("origin"):
+        raise ChaptersError("Rules are approved on the dashboard, or with `chapters rule approve`.", 403, "forbidden")
+    services, name = request.app[SERVICES], request.match_info["rule"]
+    if request.match_info["verb"] == "approve":
+        rule = await asyncio.to_thread(rules.approve, services.store, name, services.settings.rules_tokens)
+    else:
+        rule = await asyncio.to_thread(rules.revoke, services.store, name)
+    return web.json_response(rule.described())
+
+
+async def _arguments(request: web.Request) -> dict[str, str]:
+    with suppress(ValueError, RecursionError):
+        given = codec.loads(await request.read() or b"{}")
+        if isinstance(given, dict) and all(isinstance(value, str) for value in given.values()):
+            return given
+    raise ChaptersError('The body is a JSON object of strings, such as {"text": "Hello."}.')
+
+
+def _reported(outcome: Outcome) -> web.Response:
+    return web.json_response({"receipt": outcome.receipt, **outcome.data})
