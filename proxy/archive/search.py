@@ -95,7 +95,8 @@ def _phrase_of(query: str) -> str:
 
 def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int) -> list[Hit[Source]]:
     phrase = _phrase_of(query)
-    wanted = list(dict.fromkeys([phrase, *terms_of(query)]))
+    words = terms_of(query)
+    wanted = list(dict.fromkeys([phrase, *words]))
     counts: Counter[str] = Counter()
     candidates, size = [], 0
     for source, first, block in pieces:
@@ -104,7 +105,8 @@ def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int)
         if present := {term: count for term in wanted if (count := lowered.count(term))}:
             counts.update(present)
             candidates.append((source, first, block, list(present)))
-    worth = {term: math.log(2 + size / 50 / count) + _PHRASE * (term == phrase) for term, count in counts.items()}
+    worth = {term: math.log(2 + size / 50 / count) for term, count in counts.items()}
+    worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 0)
 
     best: list[tuple[float, int, Hit[Source]]] = []
     seen: set[str] = set()

@@ -120,3 +120,9 @@ def test_the_server_indexes_by_itself(harness, store):
     assert harness.ask([SYSTEM, user("Count the okapi.")]).ok
     opened = Store(store, readonly=True)
     wait_until(lambda: opened.all("SELECT rowid FROM search WHERE search MATCH 'okapi'"), "the index")
+
+
+def test_an_exact_match_hides_lines_with_one_of_the_words_but_not_those_with_all(store):
+    opened = Store(store)
+    add(opened, SCOPE, [user("see the retry limit\nretry.limit = 3\nlimit\n" + log_text(0))])
+    assert [hit.text for hit in catalog.search(opened, "retry limit")] == ["see the retry limit", "retry.limit = 3"]
