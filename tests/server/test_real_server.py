@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from tests.server.story import START, TASK
-from tests.support.chat import TOOLS, Harness, log_text, says, step, steps, user
+from tests.support.chat import TOOLS, Harness, log_text, says, step, steps, system, user
 from tests.support.llama import CALL_RECALL, CALL_RECALL_FOREVER, ENDLESS_TEXT, PLAIN_TEXT
 from tests.support.process import wait_until
 from tests.support.store import requests
@@ -31,6 +31,32 @@ def stream(client, history, forced):
         )
     )
     return [choice.delta for chunk in chunks for choice in chunk.choices], chunks[-1].usage
+
+
+@pytest.mark.llama(window=8192)
+@pytest.mark.proxy(env={"CHAPTERS_WARM": "false"})  # Warming would be prefill that belongs to no request.
+def test_a_conversation_five_windows_long(client, llama, store):
+    history, told = [system("Work in small steps, and check each one. " * 60), user(TASK)], []
+    for _ in range(65):
+        # A hit rate also depends on how much is new, so the step after a continuation is a short one.
+        just_continued = len(told) > 1 and told[-1] < told[-2]
+        history += step(len(told), "ok") if just_continued else step(len(told), lines=20 + len(told) % 4 * 10)
+        told.append(stream(client, history, PLAIN_TEXT)[1].prompt_tokens)
+
+    tasks, logged = llama.tasks(), requests(store)
+    children = [index for index, row in enumerate(logged) if row["continuations"]]
+    assert llama.count({"messages": history, "tools": TOOLS}) > 5 * llama.window
+    assert llama.overflows() == 0
+    assert [task.prompt for task in tasks] == told == [row["prompt"] for row in logged]
+    assert [task.cached for task in tasks] == [row["cached"] for row in logged]
+    assert llama.metrics()["prompt_tokens_total"] == sum(task.uncached for task in tasks)
+    assert len(children) >= 5
+    for child in children:
+        assert tasks[child].prompt < tasks[child - 1].prompt / 2
+        assert all(after.cached > 0.95 * after.prompt for after in tasks[child + 1 : child + 2])
+    for index in set(range(1, len(tasks))) - set(children):
+        assert tasks[index].cached >= tasks[index - 1].prompt
+    assert [row["metered"] for row in logged] == pytest.approx([task.prompt for task in tasks], rel=0.01)
 
 
 def test_a_streamed_recall_is_answered_unseen(client, llama, store):
