@@ -60,7 +60,8 @@ def _excerpt(passage: Passage, context: Context) -> str:
     author = "tool output" if habits.is_output(message) else message.role
     excerpt = f"m{passage.number}:{passage.line} ({author})\n{quoting.quoted(passage.text)}"
     reply = context.messages[passage.number]
-    if passage.text.endswith(("?", "？")) and message.text.rstrip().endswith(passage.text) and reply.text.strip():
+    asks = passage.text.endswith(("?", "？")) or (author == "user" and len(reply.text) > len(message.text))
+    if asks and message.text.rstrip().endswith(passage.text) and reply.text.strip():
         # The words of a question are seldom repeated in its answer.
         start = context.ruler.clip(reply.text, 50)
         return f"{excerpt}\nm{passage.number + 1}:1 (the reply)\n{quoting.quoted(start + '…' * (start != reply.text))}"

@@ -20,9 +20,11 @@ _REACH = 240  # characters on each side in which a term still counts, as a secti
 _NEARBY = 0.5  # what it then counts for
 _UNSEEN = 0.4  # what a term that is nowhere in the past counts against a passage: it is often only another wording
 _RIVAL = 0.85  # of the best score, below which a passage would only distract
-_RARE = 5  # occurrences up to which a term can be a match all alone
+_RARE = 4  # occurrences up to which a term can be a match all alone
 # A sentence stays with the next where that answers it, goes on from it or takes it back.
-_SENTENCE_END = re.compile(r"[.!] +(?=[A-Z])(?!(?:It|Its|That|This|They|But|However|Actually|No|Sorry)\b)|[。！]")
+_SENTENCE_END = re.compile(
+    r"[.!] +(?=[A-Z])(?!(?:Its?|That|This|They|Then|After that|But|However|Actually|No)\b)|[。！]"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -89,11 +91,11 @@ def _best(question: Question, holding: Sequence[_Block], counts: Counter[Term], 
     unseen = len(question.terms) - len(seen)
     needed = question.coverage * sum(worth.values()) * (1 + _UNSEEN * unseen / len(seen))
     by_chance = math.log(1 + lines)  # about what some line among so many scores by accident
-    rare = question.looks_back and len(seen) == 1 and counts[seen[0]] <= _RARE
     matches = []
     for block, at in islice(_places(seen, holding), _CANDIDATES):
         match, found = _match(block, at, worth)
-        if match.score >= needed and (rare or (found >= question.least_terms and match.score >= by_chance)):
+        rare = question.looks_back and any(counts[term] <= _RARE for term in found)
+        if match.score >= needed and (rare or (len(found) >= question.least_terms and match.score >= by_chance)):
             matches.append(match)
     matches.sort(key=lambda match: (-match.score, -match.block.number))
     return list(islice(_distinct(match for match in matches if match.score >= _RIVAL * matches[0].score), 6))
@@ -106,18 +108,18 @@ def _places(terms: Iterable[Term], holding: Sequence[_Block]) -> Iterator[tuple[
                 yield from ((block, at) for at in term.places(block.text))
 
 
-def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match, int]:
-    """The line at a place, widened to the nearest lines that hold the terms that it lacks, and how many it has."""
+def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match, list[Term]]:
+    """The line at a place, widened to the nearest lines that hold the terms that it lacks, and the terms that it then has."""
     text = block.text
     start, end = first, last = _line_at(text, at)
     offset = max(0, start - _REACH)
     around = text[offset : end + _REACH]
-    score, found = 0.0, 0
+    score, found = 0.0, []
     for term, value in worth.items():
         places = [offset + place for place in term.places(around)] if term in block.terms else []
         if not places:
             continue
-        found += 1
+        found.append(term)
         nearest = min(places, key=lambda place: max(start - place, place - end + 1))
         score += value if start <= nearest < end else value * _NEARBY
         if not first <= nearest < last:

@@ -11,6 +11,7 @@ _MOST_QUESTIONS = 4
 _MOST_TERMS = 12  # a longer sentence is new work, and no one line could account for it
 _ENDS = 1500  # characters read at each end of a message; between them is pasted material
 _STEM = 6
+_ENDING = r"(?:[eiy]|[bdgmnpt]?(?:y?ing|i?e[drs]))?s?"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _LOOKS_BACK = re.compile(
     r"[?？]\W*$|^\W*(?:what|which|where|who|when|how (?:many|much|long|big|often))\b"
@@ -29,14 +30,14 @@ _FILLER = re.compile(
     r"|ok|okay|hi|hey|thanks|sorry|please|just|only|also|too|very|really|still|now|again|back|ago|already|exact|exactly"
     r"|quick|quickly|remind|remember|recall|forget|forgot|forgotten|earlier|previously|know|need|want|think|look"
     r"|tell|told|say|says|said|give|gave|given|show|showed|mention|mentioned|agree|agreed|decide|decided|chose|pick"
-    r"|picked|settle|settled|noted|call|called|name|named|supposed|currently|nowadays|answer|reply|question",
+    r"|picked|settle|settled|noted|call|called|name|named|supposed|set|put|ask|talk|currently|nowadays|answer|reply|question",
     re.I,
 )
 
 
 @dataclass(frozen=True)
 class Term:
-    """A stem in lower case. A long one may be anywhere, as in `maxRetries`; a short one has to begin a word."""
+    """A stem in lower case. A long one may be anywhere, as in `maxRetries`; a short one has to be a word."""
 
     stem: str
     edges: str
@@ -48,7 +49,7 @@ class Term:
         if stem.isdigit():
             return cls(stem, rf"(?<!\d{stem})(?!\d)")
         # Looking behind after the stem leaves the pattern a literal start, which is many times faster to find.
-        return cls(stem, rf"(?<![a-z]{stem})" + ("(?!s?[a-rt-z])" if len(stem) < 4 else ""))
+        return cls(stem, rf"(?<![a-z]{stem})(?={_ENDING}(?![a-z]))")
 
     def count(self, lowered: str) -> int:
         count = lowered.count(self.stem)
@@ -68,7 +69,7 @@ class Question:
     @property
     def coverage(self) -> float:
         """How much of the terms' worth a passage has to hold."""
-        return 0.5 if self.looks_back else 0.85
+        return 0.4 if self.looks_back else 0.85
 
     @property
     def least_terms(self) -> int:
@@ -80,8 +81,8 @@ def questions_in(request: str) -> list[Question]:
     prose = "\n".join(text.split("```")[::2])
     sentences = [sentence for sentence in _SENTENCE.split(prose) if sentence.strip()]
     asking = [sentence for sentence in sentences if _LOOKS_BACK.search(sentence)]
-    if len(sentences) <= 2:  # "I forgot something. The staging port?" is one thought
-        asking = [*asking, " ".join(sentences)] if asking else []
+    if asking and len(sentences) <= 2:  # "I need staging. Which port?" is one thought
+        asking = [" ".join(sentences), *(sentence for sentence in asking if len(_terms(sentence)) > 1)]
     questions = [Question(_terms(sentence), bool(asking)) for sentence in asking or sentences[:2]]
     return [each for each in dict.fromkeys(questions) if 0 < len(each.terms) <= _MOST_TERMS][-_MOST_QUESTIONS:]
 
