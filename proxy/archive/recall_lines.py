@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from proxy.archive import artifacts
 from proxy.archive.recall import Recall
-from proxy.archive.references import Past
+from proxy.archive.references import Past, artifact_prefix, numbered
 from proxy.conversation import habits
 from proxy.conversation.message import Message
 from proxy.window import quoting
@@ -16,7 +17,6 @@ _SMALLEST_ANSWER = 120  # tokens
 _FRAME = 40  # tokens that introduce an answer and fence it
 # Models dress the line up as code or as an item of a list.
 _LINE = re.compile(rf"^[ \t]*(?:[-*$] )?`*{RECALL_LINE}(?![\w-])(.*)", re.M)
-_REF = re.compile(r"[mc]\d+(?:(?:-|–|\.\.)[mc]?\d+)?|(?=[a-f]*\d)[0-9a-f]{12,64}", re.I)
 _RANGE = re.compile(r"(?:lines? )?(\d[\d:–-]*)")
 # Recall's hints name the tool's arguments, and a model copies them as they stand.
 _NAMED = re.compile(r'\b(?:ref|lines|query)="([^"]*)",?')
@@ -31,7 +31,7 @@ def answers(past: Past, context: Context) -> str:
     count = min(len(asked), _MOST, max(1, tokens // (_SMALLEST_ANSWER + _FRAME)))
     notes = []
     for wanted, number in list(asked.items())[:count]:
-        arguments = _arguments(wanted)
+        arguments = _arguments(wanted, past)
         # A search stops short of the line that asks for it, which would be its own best match.
         scope = _before(number, past) if arguments.keys() == {"query"} else past
         answer = Recall(scope, context.ruler, tokens // count - _FRAME).answer_call(arguments)
@@ -60,9 +60,10 @@ def _wanted_in(text: str) -> Iterator[str]:
         yield _NAMED.sub(r"\1", rest).strip().removesuffix("`.").strip("` ")
 
 
-def _arguments(wanted: str) -> dict[str, str]:
+def _arguments(wanted: str, past: Past) -> dict[str, str]:
     first, _, rest = wanted.partition(" ")
-    if not _REF.fullmatch(first):
+    sha = artifact_prefix(first)  # which may as well be a commit's, to search for
+    if not (numbered(first) or (sha and artifacts.find(past.store, past.history, sha))):
         return {"query": wanted} if wanted else {}
     lines = _RANGE.fullmatch(rest.strip(" ]"))
     return {"ref": first, "lines": lines[1]} if lines else {"ref": first, "query": rest}

@@ -1,5 +1,7 @@
 """What the proxy attaches to a user's message: answers to `::recall` lines, and excerpts that match."""
 
+import re
+
 import pytest
 
 from tests.support.chat import SYSTEM, Harness, log_text, says, step, steps, user
@@ -183,3 +185,28 @@ def test_many_recall_lines_share_one_budget(harness: Harness) -> None:
     assert note.count("It goes on with") == 4
     assert "first 4 of 9" in note
     assert harness.model.count({"messages": [user(note)]}) < 4096 * 0.3
+
+
+def test_a_hash_opens_its_artifact_and_any_other_is_searched_for(harness: Harness) -> None:
+    history = [*stubbed_output(), says("I committed 0123456789ab."), user("Go on.")]
+    artifact = re.search(r"artifact (\w{12})", harness.ask(history, tools=None).prompt_text)[1]
+
+    note = note_on(harness, [*history, says(f"::recall {artifact} 1001\n::recall 0123456789ab")], "Ok.", tools=None)
+
+    assert "row 1000 " in note
+    assert "m4:1: I committed 0123456789ab." in note
+
+
+@pytest.mark.proxy(env={"CHAPTERS_WARM": "false"})
+def test_a_correction_that_the_note_pushes_out_of_view_is_attached_too(harness: Harness) -> None:
+    history = [*long_ago(NEEDLE), user("Go on.")]
+    harness.ask(history)
+    history += [*step(200, "The staging database moved to port 7001."), says("Done."), user("Go on.")]
+    outcome = harness.ask(history)
+    limit = 4096 - 4096 // 5
+    filler = "word " * (limit - outcome.seen.prompt_tokens - 70)  # leaves room for the question, and not for a note
+
+    assert "7001" in harness.ask([*history, says(filler), user("Thanks for that, go on.")]).prompt_text
+    note = note_on(harness, [*history, says(filler)], QUESTION)
+
+    assert note.index("54329") < note.index("7001")

@@ -55,7 +55,8 @@ WORDINGS = {
         LIMIT + ". However, your prompt contains 91000 characters (more than 90000 characters, which is the upper "
         "bound for 2900 input tokens).",
     ),
-    "vllm 0.33 reply": Wording(
+    "vllm 0.33 reply": Wording(nested, "max_tokens=4096 cannot be greater than max_model_len={window}. Please"),
+    "vllm reply, longer form": Wording(
         nested, "max_tokens=4096 cannot be greater than max_model_len=max_total_tokens={window}. Please request fewer"
     ),
     "vllm engine": Wording(

@@ -38,9 +38,9 @@ class Cliff(ServerProcess):
 
 
 def holds(text: str, value: str) -> bool:
-    """Whether the value stands in the text as a whole. Thousands may be separated, and a date turned round."""
-    text = re.sub(r"(?<=\d),(?=\d{3})|(?<=\d)(?:st|nd|rd|th)\b", "", text)
-    return all(re.search(rf"(?<!\w)(?<!\d\.){re.escape(word)}(?!\w|\.\d)", text, re.I) for word in value.split())
+    """Whether the value stands in the text as a whole. A number may have separators or a unit, and a date any order."""
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
+    return all(re.search(rf"(?<!\w)(?<!\d\.){re.escape(word)}(?!\d|\.\d)", text, re.I) for word in value.split())
 
 
 def harness_for(proxy: ServerProcess, model: ModelServer | None) -> Harness:
