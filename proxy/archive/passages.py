@@ -109,7 +109,7 @@ def _places(terms: Iterable[Term], holding: Sequence[_Block]) -> Iterator[tuple[
 
 
 def _match(block: _Block, at: int, worth: Mapping[Term, float]) -> tuple[_Match, list[Term]]:
-    """The line at a place, widened to the nearest lines that hold the terms that it lacks, and the terms that it then has."""
+    """The line at a place, widened to the nearest lines with the terms that it lacks; and the terms found."""
     text = block.text
     start, end = first, last = _line_at(text, at)
     offset = max(0, start - _REACH)
