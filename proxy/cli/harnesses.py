@@ -153,6 +153,8 @@ def _claude(root: str, model: str) -> Setup:
             # Subagents and side requests ask for a model by tier.
             **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": model for tier in ("OPUS", "SONNET", "HAIKU")},
             "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
+            # Many chat templates refuse, or silently drop, a system message that follows a user's.
+            "CLAUDE_CODE_MODEL_CAPABILITIES": "-mid_conv_system",
             "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(WINDOW),
             "DISABLE_AUTO_COMPACT": "1",
             "API_TIMEOUT_MS": str(PATIENCE_MS),

@@ -106,6 +106,8 @@ class Scenario:
         if not self.is_main(request):
             return says("Read the logs")
         self.main.append(visit)
+        roles = [message["role"] for message in request["messages"]]
+        self.expect("system" not in roles[roles.index("user") :], "a system message follows a user message")
         # The TOC is the first user message, except that aider's repo map stays in front of it.
         said = (text_of(message) for message in request["messages"] if message["role"] == "user")
         toc = next((one for one in said if one.startswith(TOC)), None)
