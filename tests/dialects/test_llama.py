@@ -2,16 +2,16 @@
 
 import json
 import re
-import shutil
+from unittest import mock
 
 import anthropic
-import gguf
 import openai
 import pytest
 
 from proxy import codec
 from proxy.dialects import DIALECTS
 from proxy.dialects.base import Prompt
+from tests.support import make_gguf
 from tests.support.chat import SYSTEM, TOOLS, call, log_text, result, says, step, user
 from tests.support.dialects import PATHS, TRANSLATED
 from tests.support.llama import CALL_RECALL, LlamaServer
@@ -20,25 +20,34 @@ NEEDLE = "the export job runs as marigold7731"
 GREEDY = ["--temp", "0", "--repeat-last-n", "1", "--presence-penalty", "5"]
 
 
-@pytest.fixture
-def eager(tmp_path):
-    """A server whose model says "export", and then recalls that word if a call is required.
+@pytest.fixture(scope="module")
+def eager_model(tmp_path_factory):
+    """A model that says "export", and then recalls that word if a call is required.
 
     llama.cpp drops `logit_bias` from a Messages request, so the bias goes into the weights. Input and output share
     one matrix: with a large first column, every state points along it, and that column is each token's score.
     """
-    server = LlamaServer(window=4096, flags=GREEDY)
-    server.env["LLAMA_SERVER_SLOTS_DEBUG"] = "1"  # /slots then shows the last prompt.
-    with server:
-        model = shutil.copy(server.model, tmp_path / "eager.gguf")
-        weights = next(one.data for one in gguf.GGUFReader(model, "r+").tensors if one.name == "token_embd.weight")
-        weights[:, 0] = 10
+    recipe = make_gguf.RECIPES["tiny"]
+    weights = dict(make_gguf.random_weights(recipe, recipe.read("config.json") | make_gguf.RANDOM_SHAPE))
+    matrix = weights["token_embd.weight"]
+    matrix[:, 0] = 10
+    with LlamaServer() as server:
         for word, bias in CALL_RECALL["logit_bias"]:
             tokens = server.request("/tokenize", {"content": word}).json()["tokens"] if isinstance(word, str) else word
-            weights[tokens, 0] += bias / weights.shape[1] ** 0.5
-        weights.flush()
-        server.model = model
-        yield server.restart()
+            matrix[tokens, 0] += bias / matrix.shape[1] ** 0.5
+    path = tmp_path_factory.mktemp("model") / "eager.gguf"
+    with mock.patch.object(make_gguf, "random_weights", return_value=weights.items()):
+        make_gguf.build("tiny", path)
+    return path
+
+
+@pytest.fixture
+def eager(eager_model):
+    server = LlamaServer(window=4096, flags=GREEDY)
+    server.model = eager_model
+    server.env["LLAMA_SERVER_SLOTS_DEBUG"] = "1"  # /slots then shows the last prompt.
+    with server:
+        yield server
 
 
 def with_anthropic(url, body, stream):
