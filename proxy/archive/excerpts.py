@@ -7,6 +7,7 @@ from proxy.archive import recall_lines
 from proxy.archive.passages import Passage, passages_for
 from proxy.archive.references import Past
 from proxy.conversation import habits
+from proxy.conversation.message import Message
 from proxy.window import quoting
 from proxy.window.context import Context
 from proxy.window.view import Form, View
@@ -57,7 +58,7 @@ def _out_of_view(view: View, context: Context) -> Iterator[tuple[int, str]]:
 
 def _excerpt(passage: Passage, context: Context) -> str:
     message = context.messages[passage.number - 1]
-    author = "tool output" if habits.is_output(message) else message.role
+    author = _author(passage, message)
     excerpt = f"m{passage.number}:{passage.line} ({author})\n{quoting.quoted(passage.text)}"
     reply = context.messages[passage.number]
     asks = passage.text.endswith(("?", "？")) or (author == "user" and len(reply.text) > len(message.text))
@@ -66,3 +67,10 @@ def _excerpt(passage: Passage, context: Context) -> str:
         start = context.ruler.clip(reply.text, 50)
         return f"{excerpt}\nm{passage.number + 1}:1 (the reply)\n{quoting.quoted(start + '…' * (start != reply.text))}"
     return excerpt
+
+
+def _author(passage: Passage, message: Message) -> str:
+    """Only what the user wrote is put down to the user."""
+    if habits.is_output(message):
+        return "tool output"
+    return "harness" if message.role == "user" and passage.text not in habits.request_in(message) else message.role

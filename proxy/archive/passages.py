@@ -1,7 +1,7 @@
 """The passages that clearly match what a user wrote.
 
-A search returns its best lines however poor they are. Nobody asked for these, so each has to account for most of a
-sentence of the user's, and the usual result is none.
+A search returns its best lines however poor they are. Nobody asked for these, so each has to account for much of a
+sentence of the user's, and the usual result is none. A term is worth more the rarer it is in the conversation.
 """
 
 import math

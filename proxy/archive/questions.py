@@ -30,7 +30,8 @@ _FILLER = re.compile(
     r"|ok|okay|hi|hey|thanks|sorry|please|just|only|also|too|very|really|still|now|again|back|ago|already|exact|exactly"
     r"|quick|quickly|remind|remember|recall|forget|forgot|forgotten|earlier|previously|know|need|want|think|look"
     r"|tell|told|say|says|said|give|gave|given|show|showed|mention|mentioned|agree|agreed|decide|decided|chose|pick"
-    r"|picked|settle|settled|noted|call|called|name|named|supposed|set|put|ask|talk|currently|nowadays|answer|reply|question",
+    r"|picked|settle|settled|noted|call|called|name|named|supposed|set|put|ask|talk"
+    r"|currently|nowadays|answer|reply|question",
     re.I,
 )
 

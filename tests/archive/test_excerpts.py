@@ -83,6 +83,13 @@ def test_an_earlier_question_comes_with_its_answer(harness: Harness) -> None:
     assert "Teal" in note_on(harness, history, "What did we pick as the banner colour?")
 
 
+def test_what_a_harness_injected_is_not_put_down_to_the_user(harness: Harness) -> None:
+    history = long_ago()
+    history[2:2] = [says("Started."), user(f"Go on.\n<system-reminder>\n{NEEDLE}\n</system-reminder>")]
+
+    assert f"m3:3 (harness)\n> {NEEDLE}" in note_on(harness, history, QUESTION)
+
+
 def test_text_with_no_spaces_is_matched(harness: Harness) -> None:
     assert "54329" in note_on(harness, long_ago("测试数据库的端口是54329。"), "测试数据库的端口是多少？")
 
