@@ -68,6 +68,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     enrich: Literal["off", "idle", "push"] = "off"
     enrich_upstream: str = ""
     enrich_model: str = ""
+    enrich_key: str = ""
 
     @property
     def store_path(self) -> Path:
@@ -125,7 +126,7 @@ def _convert(name: str, value: object, source: str) -> Any:
     try:
         return msgspec.convert(value, Settings.__annotations__[name], strict=False)
     except msgspec.ValidationError as error:
-        shown = "" if name == "key" else f" {value!r}"
+        shown = "" if name.endswith("key") else f" {value!r}"
         raise ChaptersError(f"Bad value{shown} for {source}: {error}.") from error
 
 

@@ -1,10 +1,12 @@
 """Where settings come from, and how a mistake in one is reported."""
 
+import re
+
 import pytest
 
 from proxy import settings
 from proxy.errors import ChaptersError
-from tests.support.proxy import Proxy
+from tests.support.proxy import CHECKOUT, Proxy
 
 
 @pytest.fixture
@@ -76,6 +78,12 @@ def test_a_secret_is_not_repeated_in_the_complaint(load, toml):
     with pytest.raises(ChaptersError) as refusal:
         load(toml)
     assert "73197319" not in str(refusal.value)
+
+
+def test_the_example_files_load_and_explain_every_setting(load):
+    examples = [path.read_text(encoding="utf-8") for path in (CHECKOUT / "config").glob("*.toml")]
+    assert len([load(example) for example in examples]) >= 2
+    assert set(settings.NAMES) <= set(re.findall(r"^(?:# ?)?(\w+) =", "\n".join(examples), re.M))
 
 
 def test_a_mistake_stops_the_proxy_at_start(model, store):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 from proxy import codec
 from proxy.backends.discovery import Found, discover
+from proxy.backends.slots import Slots
 from proxy.backends.tokenizer import Tokenizer
 from proxy.backends.transport import Call, Reply, Transport
 from proxy.codec import Json
@@ -24,7 +26,8 @@ V = TypeVar("V")
 _REMEMBERED = 256
 # vLLM's router reads the first three, in this order. SGLang's reads the last.
 _AFFINITY = ("x-session-id", "x-user-id", "x-tenant-id", "x-smg-routing-key")
-_WARM_MARGIN = 8  # tokens; resending exactly the warmed prompt aborts llama.cpp on hybrid models
+_WARM_MARGIN = 8  # tokens at the end of a prefix, which may merge with the text that follows
+_ORDINARY_TOKENS = range(1000, 5000)
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Knowledge:
     found: Found
     learned: int | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    slots: Slots = field(default_factory=Slots)
 
 
 class Backend:
@@ -116,11 +120,19 @@ class Model:
         rendered = [await self._render(fields, optional=True) for fields in (one, other)]
         tokens = await self._tokenize(os.path.commonprefix(rendered), optional=True)  # noqa: RUF071
         if len(tokens) > _WARM_MARGIN:
-            body = {"model": self.name, "prompt": tokens[:-_WARM_MARGIN], "n_predict": 0, "cache_prompt": True}
-            # Streaming progress is what lets the server notice at once that we have hung up.
-            streamed = codec.dumps(body | {"stream": True, "return_progress": True})
-            async with self._backend.transport.open(self._post("/completion", streamed, optional=True)) as reply:
-                await reply.read()
+            await self._prefill(tokens[:-_WARM_MARGIN])
+
+    async def nudge(self) -> None:
+        """Have llama.cpp read a prompt that is like no other."""
+        await self._prefill([])
+
+    async def _prefill(self, tokens: list[int]) -> None:
+        # The same prompt twice aborts llama.cpp on hybrid models, so it ends in tokens that no other will have.
+        prompt = [*tokens, *random.sample(_ORDINARY_TOKENS, 3)]
+        # Streaming progress is what lets the server notice at once that we have hung up.
+        body = {"model": self.name, "prompt": prompt, "n_predict": 0, "stream": True, "return_progress": True}
+        async with self._backend.transport.open(self._post("/completion", codec.dumps(body), optional=True)) as reply:
+            await reply.read()
 
     async def _count_on_server(self, fields: ChatFields) -> int | None:
         if self.is_llama:

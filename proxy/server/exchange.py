@@ -20,12 +20,12 @@ from proxy.conversation.message import Message
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.errors import ServerError, StoreError, reportable
-from proxy.server.early import continue_early
 from proxy.server.fitting import Fitter
 from proxy.server.hidden import GAVE_UP, Answerer, hidden_tools
 from proxy.server.intake import Arrival
 from proxy.server.outlet import Outlet
 from proxy.server.services import Services
+from proxy.server.warming import continue_early, prepared
 from proxy.steering import effects
 from proxy.usage.record import Record, Sent
 from proxy.window import admission, budget
@@ -102,8 +102,9 @@ class Exchange:
         fitter, relay = self._fitter, self._relay
         answerer = Answerer(self._services, fitter, self._record)
         number = len(self._arrival.history.messages) + 1
+        async with prepared(self._services, self._model, fitter, self._stored, relay):
+            await self._ask(path, first=True)
         for rounds in count(1):
-            await self._ask(path, first=rounds == 1)
             said = relay.round.message()
             real = tuple(call for call in said.calls if call.name not in relay.hidden)
             hidden = () if relay.round.cut_short else tuple(call for call in said.calls if call.name in relay.hidden)
@@ -127,6 +128,7 @@ class Exchange:
                 fitter.view = before
                 await self._give_up(number, said.text)
                 return
+            await self._ask(path, first=False)
 
     async def _give_up(self, number: int, said: str) -> None:
         if self._request.structured:  # a sentence would not be in the format that was asked for

@@ -117,21 +117,20 @@ def _kept_section(number: int, message: Message, context: Context) -> str:
 
 
 def _standing(cut: int, shown: str, tokens: int, context: Context) -> str:
-    """Newest first as far as `tokens` go, since a later version of an instruction file replaces an earlier one."""
+    """The shortest have first claim on `tokens`, so that a long listing cannot crowd out an instruction file."""
     found: dict[str, int] = {}
     opening = True
     for number, message in enumerate(context.messages[:cut], 1):
         opening = opening and message.role != "assistant"
         blocks = [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
         found |= dict.fromkeys(blocks, number)
-    texts: list[str] = []
-    for text, number in reversed([item for item in found.items() if item[0] not in shown][-12:]):
-        if context.ruler.text(text) > tokens:
-            start = context.ruler.clip(text, max(0, tokens // 2))
-            text = f"{start}[… still in force; read the rest with {context.how_to_read(f'm{number}')}]"
-        texts.insert(0, text)
-        tokens -= context.ruler.text(text)
-    return "\n".join(texts)
+    newest = [item for item in found.items() if item[0] not in shown][-12:]
+    quoted = {}
+    for text, number in sorted(newest, key=lambda item: len(item[0])):
+        rest = f"[… still in force; read the rest with {context.how_to_read(f'm{number}')}]"
+        quoted[text] = text if context.ruler.text(text) <= tokens else context.ruler.clip(text, tokens // 2) + rest
+        tokens -= context.ruler.text(quoted[text])
+    return "\n".join(quoted[text] for text, _ in newest)
 
 
 def _requests(cut: int, kept: set[int], tokens: int, context: Context) -> str:

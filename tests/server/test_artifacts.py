@@ -133,3 +133,8 @@ def test_arguments_that_the_server_cannot_parse_are_repaired(llama_harness):
     for arguments in ('{"command": "ls', "", "[1]", r'{"command": "echo \ud83d"}', '{"command": NaN}'):
         broken = {"id": "a", "type": "function", "function": {"name": "bash", "arguments": arguments}}
         assert llama_harness.ask([*START, says(None, broken), result("a", "Bad call.")]).ok, arguments
+
+
+def test_overdrawn_output_is_not_cut_silently(harness):
+    shown = stub_of(harness, "\r".join(f"row {number} of an old export" for number in range(100)))
+    assert "row 5 " in shown or "m3" in shown

@@ -144,3 +144,9 @@ def test_a_kill_while_archiving_leaves_no_citation_without_its_file(harness, pro
     assert_citations_hold(store)
     covered = [number for chapter in chapter_files(store) for number in chapter.numbers]
     assert covered == list(range(1, len(covered) + 1))
+
+
+def test_changed_standing_instructions_replace_the_old(harness):
+    for style in ("tabs", "spaces"):
+        rules = f"<system-reminder>\nContents of AGENTS.md:\nIndent with {style}.\n</system-reminder>"
+        assert f"Indent with {style}." in harness.ask([SYSTEM, user(f"{rules}\n{TASK}"), *steps(30)]).prompt_text

@@ -47,7 +47,7 @@ class Story:
 
 
 @pytest.mark.proxy(env={"CHAPTERS_WARM": "false"})
-@pytest.mark.parametrize(("seed", "window"), [(2, 4096), (3, 8192)])
+@pytest.mark.parametrize(("seed", "window"), [(0, 1536), (2, 4096), (3, 8192)])
 def test_any_conversation_fits_keeps_its_request_and_only_grows(harness, model, store, seed, window):
     model.window, story = window, Story(seed)
     words, request = story.request()

@@ -144,7 +144,7 @@ def test_a_match_deep_in_a_long_line_is_shown_in_its_place(harness):
     assert NEEDLE in harness.recall(history, ref="m3", lines=re.search(r'lines="(.+?)"', answer)[1])
 
 
-@pytest.mark.parametrize("window", [2048, 8192])
+@pytest.mark.parametrize("window", [1024, 2048, 8192])
 @both_ways
 def test_endless_recalling_ends_without_an_overflow(harness, model, store, window, stream):
     model.window = window
