@@ -33,7 +33,11 @@ _KINDS = list(_FORMATS)
 
 # Secrets known by what stands before them, which is group 1.
 _AFTER = [
-    ("password", r"(://[^\s:/@\"'\\\[]*+:)[^\s/\"'\\]{1,256}(?=@[\w\[])"),
+    (
+        "password",
+        r"(://[^\s:/@\"'\\\[]*+:)(?!\d+/)(?:(?!://)[^\s\"'\\]){1,256}?(?=@[\w.\[\]:-]++(?![^\s/\"',]{0,256}@))",
+    ),
+    ("password", r"(<(?i:password|secret|api_?key)>)[^<\n]{1,256}(?=</)"),
     ("token", r"(://)(?=[A-Za-z]*+\d)[A-Za-z0-9]{20,}+(?=@\w)"),
     ("password", r"(curl\b[^\n]{0,200}? (?:-u|--user)[ =][\"']?[\w.@-]++:)[^\s\"'\\]+"),
     ("token", r"((?:Bearer|bearer) +)(?=[A-Za-z._~+/-]*+\d|[\w-]{32})[\w.~+/-]{8,}=*"),
@@ -59,13 +63,13 @@ _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
 _LITERAL = re.compile(r'(?:"([\w.-]++)"\s*+:\s*+)?("(?:[^"\\]++|\\.)*+")')
 _NEXT_FIELD = re.compile(r"[&;,][\w -]{1,40}=")
 _LINE_END = re.compile(r"[ \t]*+(?:$|[\r\n#]|\\[nr])")
-_LINE_START = re.compile(r"(?:^|\n|\\n)[ \t\d>+→-]*\Z")
+_LINE_START = re.compile(r"(?:^|\n|\\n)[ \t\d>+→-]*+(?:export )?\Z")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SURE = re.compile(
     r"pass(?:word|wd|phrase)\b|secret\b|\w (?:pass|pwd)$"
     r"|(?:api|access|private|auth|signing|encryption|master|account|license) ?key\b"
 )
-_LIKELY = re.compile(r"(?:token|\bauth|\bcredentials?|\w key|\bcookie)$")
+_LIKELY = re.compile(r"(?:token|\bauth|\bcredentials?|\w key|\bcookie)(?: (?:prod\w*|dev|staging|test|live|old|new))?$")
 _ABOUT = re.compile(  # names for something about a secret
     r"^(?:is|has|use|no|show|max|min|num|first|second)\b|(?:public|primary|foreign|cache|sort) key$|\b(?:file|path|dir"
     r"|url|name|id|ref|env|var|len|length|count|type|field|label|header|prompt|error|message|pattern|required)$"
@@ -77,7 +81,11 @@ _STAND_IN = re.compile(
 _CODE = re.compile(
     r"[(\[{<].*|[!&*]*[A-Za-z_$][\w$.?:]*[(\[<].*|[!&*]*[A-Za-z_$]+(?:(?:\??\.|->|::)[A-Za-z_]+\d?)+!?|[A-Z]+(?:_[A-Z]+)+"
 )
-_TYPE = re.compile(r"str|string|bytes|int|number|bool|boolean|any|unknown|text|required|optional|[A-Z_].*|.*[A-Z_].*")
+_TYPE = re.compile(
+    r"str|string|bytes|int|number|bool|boolean|any|unknown|text|required|optional|\w+[A-Z]\w*|String|Any"
+)
+_ENV_VALUE = re.compile(r"""(?:[^\s"'`\\]|(?<=\w)'(?=\w))++(?:[A-Za-z ]*[A-Za-z](?=$|[\r\n]|\\n))?""")
+_ENV_CODE = re.compile(r"[(\[{<].*|[\w.]+[(\[](?:.*[)\]])?|.*[,;]|(?:process|os|env|self|settings|config)\.[\w.]+")
 
 Suspicion = Literal["", "likely", "sure"]
 
@@ -167,6 +175,10 @@ def _assignments(text: str) -> str:
         name = found["name"] or found["flag"]
         if found.start() < done or not _suspicion(name) or not (value := _VALUE.match(text, found.end())):
             continue
+        if line := _env_value(found):
+            pieces += [text[done : line.start()], _marker("secret")]
+            done = line.end()
+            continue
         form = value.lastgroup or "bare"
         start, secret = value.start(form), value[form]
         if form == "bare":
@@ -177,6 +189,19 @@ def _assignments(text: str) -> str:
             if form == "bare" and done == value.end() and (rest := _REST_OF_WORD.match(text, done)):
                 done = rest.end()  # a word is judged by its start, however long it is
     return "".join([*pieces, text[done:]])
+
+
+def _env_value(found: re.Match[str]) -> re.Match[str] | None:
+    """A line such as `NAME=value` is seldom code, so there a value may hold dots, brackets and spaces."""
+    if found["sign"] != "=" or not found["name"].isupper() or not _starts_line(found):
+        return None
+    value = _ENV_VALUE.match(found.string, found.end())
+    word = value[0].partition(" ")[0][:200] if value else ""
+    return value if _is_secret_literal(found["name"], word) and not _ENV_CODE.fullmatch(word) else None
+
+
+def _starts_line(found: re.Match[str]) -> bool:
+    return bool(_LINE_START.search(found.string[max(0, found.start() - 60) : found.start()]))
 
 
 @lru_cache(maxsize=4096)
@@ -194,7 +219,7 @@ def _is_secret_literal(name: str, value: str) -> bool:
     if _suspicion(name) == "sure":
         return True
     shouted = name.isupper() and name.endswith("_TOKEN")
-    generated = len(value) >= 8 and re.search(r"\d|[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]", value[:100])
+    generated = len(value) >= 8 and re.search(r"\d|^[a-z]{16,}$|[a-z][A-Z].*[a-z][A-Z].*[a-z][A-Z]", value[:100])
     return " " not in value and bool(generated or (shouted and len(value) >= 6))
 
 
@@ -208,7 +233,6 @@ def _is_secret_word(found: re.Match[str], value: str) -> bool:
     if not re.fullmatch(r"[A-Za-z_-]+", value):
         variable = all(map(str.isidentifier, value.split("."))) and ("." in value or _suspicion(value))
         return not (variable and sign == " = ")
-    starts_line = _LINE_START.search(text[max(0, found.start() - 40) : found.start()])
-    alone = starts_line and _LINE_END.match(text, found.end() + len(value))
-    named = _TYPE.fullmatch(value) and len(value) < 24
+    alone = _starts_line(found) and _LINE_END.match(text, found.end() + len(value))
+    named = (_TYPE.fullmatch(value) and len(value) < 24) or (sign == "=" and _suspicion(value))
     return bool(alone and not named and value != name and (sign == "=" or sign.strip() == ":"))

@@ -1,5 +1,6 @@
 """Servers whose model follows a script. One is simulated; the other has a real server read each prompt."""
 
+import json
 import re
 import zlib
 from abc import abstractmethod
@@ -144,13 +145,18 @@ def _items(body: bytes) -> list[bytes]:
 _message = lru_cache(maxsize=4096)(read_message)
 
 
+def _as_text(value: object) -> str:
+    """As a template writes JSON, whatever escapes and order of keys it came with."""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
 def _shown(message: Message) -> str:
-    calls = (f"{call.name}({codec.dumps(call.values).decode()})" for call in message.calls)
+    calls = (f"{call.name}({_as_text(call.values)})" for call in message.calls)
     return "\n".join([message.role, message.reasoning, message.text, *calls])
 
 
 def _render(body: bytes) -> str:
-    tools = codec.split_object(body).get("tools", b"").decode()
+    tools = _as_text(codec.loads(codec.split_object(body).get("tools", b"[]")))
     return _TURN.join(["", tools, *(_shown(_message(item)) for item in _items(body)), "assistant\n"])
 
 

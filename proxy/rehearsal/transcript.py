@@ -49,6 +49,8 @@ def load(path: Path) -> list[Transcript]:
 
 
 def _in_json(name: str, data: bytes) -> Transcript:
+    if not data:
+        raise ValueError("it is empty")
     value = codec.loads(gzip.decompress(data) if data.startswith(_GZIP) else data)
     chat = DIALECTS["chat"]
     request = chat.parse(codec.dumps({"messages": value} if isinstance(value, list) else value))
