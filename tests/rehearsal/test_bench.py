@@ -52,7 +52,7 @@ def test_settings_are_compared_side_by_side(saved, tmp_path):
 def test_the_table_totals_several_files_and_says_that_times_are_modelled(saved, tmp_path):
     (tmp_path / "list.gz").write_bytes(gzip.compress(json.dumps(HISTORY[:5]).encode()))
     lines = bench(saved(HISTORY[:7]), tmp_path / "list.gz", TAPES / "smollm2-messages.tape").stdout.splitlines()
-    assert [line.split()[1] for line in lines[1:5]] == ["3", "2", "2", "7"]
+    assert [line.split()[0] for line in lines[2:6]] == ["3", "2", "2", "7"]
     assert "modelled" in lines[-1]
 
 

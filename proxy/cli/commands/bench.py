@@ -13,10 +13,7 @@ from proxy.cli.options import as_json
 if TYPE_CHECKING:
     from proxy.rehearsal.bench import Score
 
-_COLUMNS = (
-    *("settings", ">requests", ">wait s", ">worst s", ">cached", ">continued"),
-    *(">edits seen", ">paths seen", ">whole", "transcript"),
-)
+_COLUMNS = ">requests", ">wait s", ">worst s", ">cached", ">continued", ">edits", ">paths", ">whole", "transcript"
 
 
 @click.command("bench")
@@ -69,16 +66,19 @@ def command(
         times = {"times": "measured"} if upstream else {"times": "modelled", "prefill_rate": prefill_rate}
         output.print_json(times | {"scores": scores})
         return
-    output.print_table(_COLUMNS, map(_row, scores))
+    for label in choices:
+        output.print_table(_COLUMNS, (_row(score) for score in scores if score.settings == label), label)
+        output.print_line()
+    output.print_line("Edits and paths: the share still in view when needed. Whole: messages shown uncut.")
     windows = " or ".join(sorted({output.cell(score.window) for score in scores}))
     how = f"measured on {upstream}" if upstream else f"modelled, at {prefill_rate:,g} tokens/s on a simulated server"
-    output.print_line(f"\nTimes are {how}. They leave out writing the replies. Window: {windows} tokens.")
+    output.print_line(f"Times are {how}. They leave out writing the replies. Window: {windows} tokens.")
 
 
 def _row(score: "Score") -> Sequence[object]:
     cached = score.cached_tokens
     rate = f"{cached / score.prompt_tokens:.1%}" if cached is not None and score.prompt_tokens else None
     return (
-        *(score.settings, score.requests, f"{score.wait_seconds:,.1f}", f"{score.worst_seconds:,.1f}", rate),
+        *(score.requests, f"{score.wait_seconds:,.1f}", f"{score.worst_seconds:,.1f}", rate),
         *(score.continuations, score.edits_seen, score.paths_seen, score.arrived_whole, score.transcript),
     )
