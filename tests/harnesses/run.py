@@ -21,6 +21,8 @@ from tests.support.proxy import Proxy
 MODEL = "local-model"
 UNLIMITED_WINDOW = 5_000_000
 TIME_LIMIT_SECONDS = 600
+# So that the harness meets the empty events that a slow prefill brings.
+EAGER_KEEPALIVE = {"CHAPTERS_KEEPALIVE_SECONDS": "0.02"}
 GIT_IDENTITY = {
     "GIT_AUTHOR_NAME": "Test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
@@ -50,7 +52,8 @@ def run(harness: Harness, path: list[Path], folder: Path, window: int | None) ->
         model = stack.enter_context(HarnessModel(scenario.answer, window or UNLIMITED_WINDOW))
         url = model.url
         if window is not None:
-            proxy = stack.enter_context(Proxy(model.url, folder / "store", env=harness.proxy_environment))
+            settings = EAGER_KEEPALIVE | dict(harness.proxy_environment)
+            proxy = stack.enter_context(Proxy(model.url, folder / "store", env=settings))
             stack.callback(lambda: (folder / "proxy.log").write_text(proxy.log(), encoding="utf-8"))
             url = proxy.url
         status = _launch(harness, settings_for(harness.name, url, MODEL), scenario, path, folder)

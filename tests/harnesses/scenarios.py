@@ -10,7 +10,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from tests.harnesses.catalog import Harness
-from tests.support.chat import call, log_text, recalls, says
+from tests.support.chat import call, log_text, says
 from tests.support.model import Visit
 from tests.support.template import Json, text_of
 
@@ -190,7 +190,9 @@ class ShellScenario(Scenario):
         if RECALL_TOOL not in tools_of(request):
             self.expect(not self.proxied, "the recall tool was not offered")
             return request
-        request = yield from self._say(recalls(f"call{len(self.main):05}", query=topic))
+        # The harness gets these words joined to the next round's, and must send them back so that they are known.
+        lookup = call(f"call{len(self.main):05}", RECALL_TOOL, query=topic)
+        request = yield from self._say(says("Let me look that up.", lookup, reasoning_content="It is archived."))
         found = value in since_reply(request)
         self.expect(found, f"recall did not find the {topic}")
         self.recalls += found
