@@ -7,7 +7,7 @@ so everything here carries it; only `scrub` removes it, on the way to a server.
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -72,6 +72,15 @@ def scrub(data: bytes) -> bytes:
     if not _SURROGATE.search(data):
         return data
     return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A decoded JSON value with `change` applied to each string in it, keys apart."""
+    if isinstance(value, dict):
+        return {name: map_strings(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _expect(kind: type, value: Any) -> Any:

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from proxy import codec
@@ -53,6 +54,21 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     return replace(history, conversation=history.conversation or _name(keys[0]), durable=False)
 
 
+class _Unread(Sequence[Message]):
+    """Each message is unpacked when it is first asked for, since most readers of a long history want only a few."""
+
+    def __init__(self, store: Store, dialect: str, bodies: Sequence[bytes]) -> None:
+        self._numbers = range(len(bodies))
+        self._read = cache(lambda at: read_message(store, dialect, bodies[at]))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._numbers[index]
+        return list(map(self._read, chosen)) if isinstance(chosen, range) else self._read(chosen)
+
+
 def load(store: Store, conversation: str) -> History:
     row = store.one("SELECT * FROM conversations WHERE id = ?", [conversation])
     if row is None:
@@ -64,7 +80,7 @@ def load(store: Store, conversation: str) -> History:
         ) SELECT key, body FROM path ORDER BY number""",
         [row["tip"]],
     )
-    messages = [read_message(store, row["dialect"], node["body"]) for node in nodes]
+    messages = _Unread(store, row["dialect"], [node["body"] for node in nodes])
     scope = Scope(row["owner"], row["project"], row["dialect"])
     return History(scope, conversation, messages, [node["key"] for node in nodes])
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from proxy import codec
 from proxy.errors import ChaptersError
 from proxy.tapes.file import Exchange
-from proxy.tapes.question import RENDER, TOKENIZE, Part, Question, map_strings, part_of
+from proxy.tapes.question import RENDER, TOKENIZE, Part, Question, part_of
 from proxy.window.toc import TITLE
 
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -33,7 +33,7 @@ class Masks:
         return Question(question.method, self._text(question.path), question.map(self._part))
 
     def _masked_part(self, part: Part) -> Part:
-        return part_of(map_strings(codec.loads(part), self._text)) if self.patterns else part
+        return part_of(codec.map_strings(codec.loads(part), self._text)) if self.patterns else part
 
     def _text(self, text: str) -> str:
         for pattern in self.patterns:
@@ -117,7 +117,7 @@ def _without_excerpts(part: Part) -> Part:
             return text[: stub.end()]
         return "".join(_PREVIEW.findall(text)) or text
 
-    return part_of(map_strings(codec.loads(part), reduced))
+    return part_of(codec.map_strings(codec.loads(part), reduced))
 
 
 def _parts(question: Question) -> set[Part]:

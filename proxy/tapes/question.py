@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from proxy import codec
 from proxy.archive.redaction import redact, redact_json
@@ -74,14 +73,6 @@ def part_of(value: object) -> Part:
     return _ENCODER.encode(value).encode()
 
 
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {name: map_strings(item, change) for name, item in value.items()}
-    if isinstance(value, list):
-        return [map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
 def _field(name: str, data: bytes, keys: tuple[str, ...]) -> Part | tuple[Part, ...]:
     if not data.startswith(b"["):
         return _part(data, keys, name)
@@ -93,7 +84,7 @@ def _field(name: str, data: bytes, keys: tuple[str, ...]) -> Part | tuple[Part, 
 
 @lru_cache(maxsize=4096)
 def _part(data: bytes, keys: tuple[str, ...], name: str) -> Part:
-    return part_of(map_strings(redact_json(codec.loads(data), keys, name), _without_names))
+    return part_of(codec.map_strings(redact_json(codec.loads(data), keys, name), _without_names))
 
 
 def _without_names(text: str) -> str:

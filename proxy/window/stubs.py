@@ -1,9 +1,8 @@
 """Stand-ins for text that is stored and not shown. A good one makes a second call needless."""
 
-from collections.abc import Callable
 from itertools import islice
-from typing import Any
 
+from proxy.codec import map_strings
 from proxy.conversation import habits
 from proxy.conversation.activity import error_lines
 from proxy.conversation.message import Call, Message
@@ -35,7 +34,7 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
         return stub(artifact, ref or artifact.id, min(each, size), context)
 
     def shrink_call(call: Call) -> Call:
-        shrunk = call.with_values(_map_strings(call.values or {}, shrink))
+        shrunk = call.with_values(map_strings(call.values or {}, shrink))
         if ruler.text(shrunk.arguments) <= max(tokens, 2 * SMALLEST_STUB):
             return shrunk
         return call.with_values({"arguments": shrink(call.arguments)})  # many small values, and no large one
@@ -112,7 +111,7 @@ def preview(number: int, message: Message, tokens: int, context: Context) -> Ent
     text = message.text if habits.request_in(message) else shorten(message.text)
     shown = message.but(
         text="\n".join([text, *(media.handle() for media in message.media)]),
-        calls=tuple(call.with_values(_map_strings(call.values or {}, shorten)) for call in message.calls),
+        calls=tuple(call.with_values(map_strings(call.values or {}, shorten)) for call in message.calls),
         reasoning="",
         media=(),
     )
@@ -136,11 +135,3 @@ def _strings(value: object) -> list[str]:
     if isinstance(value, dict | list):
         return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
     return [value] if isinstance(value, str) else []
-
-
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _map_strings(item, change) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
