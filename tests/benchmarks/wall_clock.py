@@ -1,0 +1,67 @@
+"""The wait for a transcript on a real llama-server, through this proxy and through others.
+
+    python -m tests.benchmarks.wall_clock TRANSCRIPT.json.gz ['OTHER --port {port} --upstream {upstream}' ...]
+
+The model has random weights and says one token, so the time is the server's prefill and the proxy's own share.
+"""
+
+import gzip
+import json
+import re
+import shlex
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support import llama
+from tests.support.chat import Harness
+from tests.support.process import ServerProcess
+from tests.support.proxy import Proxy
+
+WINDOW = 32_768
+PADDING = "\nKeep changes small, run the tests, and say plainly what was done." * 280  # to a real harness's size
+
+
+class Other(ServerProcess):
+    def __init__(self, template, upstream):
+        super().__init__({"DO_NOT_TRACK": "1"})
+        self.words = shlex.split(template.format(port=self.port, upstream=upstream))
+
+    def command(self):
+        return self.words
+
+
+def measure(name, proxy, server, transcript):
+    messages = transcript["messages"]
+    waits, failed = [], 0
+    with proxy, Harness(proxy.url, tools=transcript["tools"], **llama.PLAIN_TEXT) as harness:
+        for end in (at for at, message in enumerate(messages) if message["role"] == "assistant"):
+            began = time.perf_counter()
+            failed += not harness.ask(messages[:end]).ok
+            waits.append(time.perf_counter() - began)
+    read = server.metrics()["prompt_tokens_total"]
+    print(
+        f"{name}: {len(waits)} requests, {failed} failed, {server.overflows()} overflows, "
+        f"wait {sum(waits):.1f} s, worst {max(waits):.1f} s, {read:,.0f} tokens prefilled"
+    )
+
+
+def main(path, *others):
+    data = Path(path).read_bytes()
+    transcript = json.loads(gzip.decompress(data) if path.endswith(".gz") else data)
+    transcript["messages"][0]["content"] += PADDING
+    with tempfile.TemporaryDirectory() as folder:
+        # Other proxies send message orders that the strict template refuses.
+        lenient = Path(folder, "lenient.jinja")
+        lenient.write_text(
+            re.sub(r".*raise_exception.*\n", "", Path(llama.__file__).with_name("strict.jinja").read_text())
+        )
+        for other in (None, *others):
+            with llama.LlamaServer(window=WINDOW, template=lenient) as server:
+                proxy = Other(other, server.url) if other else Proxy(server.url, Path(folder, "store"))
+                measure(other.split()[0] if other else "chapters", proxy, server, transcript)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
