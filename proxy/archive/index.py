@@ -3,16 +3,14 @@
 The index may lag, and can be thrown away at any time. `lookup` reads it, and scans the messages that it lacks.
 """
 
-import re
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from proxy import codec
-from proxy.archive import lineage
-from proxy.archive.search import UNSPACED
+from proxy.archive import lineage, notes
 from proxy.archive.store import Store
+from proxy.archive.words import inner, scope_word, spaced
 from proxy.errors import StoreError
 
 PIECES = 4096  # to a message at most, which is more than the largest request holds
@@ -22,13 +20,6 @@ MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
 _PIECE = 1 << 16  # characters; also about the most that one transaction indexes
 _OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
 _MOST_REMOVED = 5000  # messages; taking out more would keep the server waiting, which rebuilding does not
-_LINE_END = " \ue000 "  # a word to FTS5, so that no phrase runs from one line into the next
-_UNSPACED = re.compile(f"[{UNSPACED}]+")
-# What follows each hump of getUserName or HTTPServer, and the number that ends E1234.
-_INNER = re.compile(
-    r"[A-Z0-9](?:(?<=[a-z0-9][A-Z])|(?<=[A-Z][A-Z])(?=[a-z])|(?<=[A-Za-z][0-9])(?=[0-9]{2}))"
-    r"(?=([A-Za-z0-9]{1,40})(?![A-Za-z0-9]))"
-)
 
 
 class _Piece(NamedTuple):
@@ -39,18 +30,6 @@ class _Piece(NamedTuple):
     @property
     def checksum(self) -> int:
         return zlib.crc32(self.words.encode())
-
-
-def spaced(text: str) -> str:
-    """As FTS5 is to read it. In scripts with no spaces each character is a word, so any run of them is a phrase."""
-    text = codec.printable(text).replace("\0", " ")
-    text = text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
-    return text.replace("\n", _LINE_END)
-
-
-def scope_word(name: str) -> str:
-    """Stands in the index for an owner or a project, so that a filter costs no more than a search term."""
-    return f"zq{codec.sha256(name.encode())[:12]}"
 
 
 def frontier(store: Store) -> int:
@@ -74,6 +53,7 @@ def steps(store: Store) -> Iterator[int]:
             connection.executemany("INSERT INTO search_pieces VALUES (?, ?, ?)", rows)
             start = frontier(store)
         yield len(batch)
+    yield from notes.steps(store)
 
 
 def catch_up(store: Store) -> int:
@@ -82,6 +62,7 @@ def catch_up(store: Store) -> int:
 
 def remove(store: Store, messages: Collection[int]) -> None:
     """Leave no word of these messages, which must still be stored, in the index."""
+    notes.forget(store, messages)
     if len(messages) > _MOST_REMOVED:
         return clear(store)
     with store.transaction() as connection:
@@ -127,9 +108,8 @@ def _pieces(store: Store, row: sqlite3.Row) -> Iterator[_Piece]:
     text, scope = document(store, row), [scope_word(row["owner"]), scope_word(row["project"])]
     for position, start in enumerate(range(0, len(text) or 1, _PIECE)):
         piece = text[start : start + _PIECE + _OVERLAP]
-        inner = dict.fromkeys(found[0] + found[1] for found in _INNER.finditer(piece))
         yield _Piece(
-            row["id"] * PIECES + position, " ".join([spaced(piece), *inner, *scope]), start + _PIECE >= len(text)
+            row["id"] * PIECES + position, " ".join([spaced(piece), *inner(piece), *scope]), start + _PIECE >= len(text)
         )
 
 

@@ -2,12 +2,15 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import ClassVar, Generic
 
-from proxy.archive import index
+from proxy.archive import index, words
 from proxy.archive import search as ranker
+from proxy.archive.search import Source
 from proxy.archive.store import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
@@ -16,6 +19,7 @@ _PATIENCE = 100  # messages read in search of a phrase, beyond two for each line
 _PAGE = 256
 _NO_BOUND = 1 << 62
 _NEWEST = "rowid DESC"
+_NOT_LEFT_OUT = "NOT instr(?, conversation)"
 _PLAIN = re.compile(r"(?:[^\W_]|\s)+")
 _WORD = re.compile(r"[^\W_]")
 
@@ -32,25 +36,36 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Lookup:
-    """An empty `project` or `owner` means any."""
+class _Lookup(ABC, Generic[Source]):
+    """An empty `project` or `owner` means any. The conversations in `without` are left out."""
 
     store: Store
     project: str = ""
     owner: str = ""
+    without: Collection[str] = ()
 
-    def search(self, query: str, limit: int) -> list[ranker.Hit[Place]]:
-        """The best lines, the newest winning ties. A regex, or a query that has no word in it, reads every message."""
-        query = ranker.checked(query)
+    TABLE: ClassVar[str]
+    PIECES: ClassVar[int]  # rows of the index that a document may have
+
+    def search(self, query: str, limit: int) -> list[ranker.Hit[Source]]:
+        """The best lines, the newest winning ties. A regex, or a query that has no word in it, reads everything."""
+        return ranker.search(self._candidates(ranker.checked(query), limit), query, limit)
+
+    def documents(self, query: str, limit: int) -> list[tuple[Source, str]]:
+        """Those that hold the best lines."""
+        candidates = self._candidates(ranker.checked(query), limit)
+        hits = ranker.search(((document, document[1]) for document in candidates), query, limit)
+        return list(dict.fromkeys(hit.source for hit in hits))
+
+    def _candidates(self, query: str, limit: int) -> Iterator[tuple[Source, str]]:
         if ranker.is_regex(query) or not _WORD.search(query):
-            return ranker.search(self._documents(self._newest_first(0)), query, limit)
-        indexed = index.frontier(self.store) // index.PIECES
-        recent = ranker.mentioning(self._documents(self._newest_first(indexed)), query)
+            return self._documents(self._newest_first(0))
+        recent = ranker.mentioning(self._documents(self._unindexed()), query)
         chosen, lines = self._with_phrase(query, limit)
         if lines < limit:
             chosen |= self._with_words(query, 2 * limit)
         rows = (row for message in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", message))
-        return ranker.search(chain(recent, self._documents(rows)), query, limit)
+        return chain(recent, self._documents(rows))
 
     def _with_phrase(self, query: str, wanted: int) -> tuple[set[int], int]:
         """Messages that have the query as it stands, and in how many different lines.
@@ -73,7 +88,7 @@ class Lookup:
     def _with_words(self, query: str, wanted: int) -> set[int]:
         chosen: dict[int, None] = {}
         for expression, order in self._expressions(query):
-            chosen |= dict.fromkeys(piece // index.PIECES for piece in self._matching(expression, order, wanted))
+            chosen |= dict.fromkeys(piece // self.PIECES for piece in self._matching(expression, order, wanted))
             if len(chosen) >= wanted:
                 break
         return set(list(chosen)[:wanted])
@@ -97,15 +112,15 @@ class Lookup:
         """Messages, the newest first."""
         before = _NO_BOUND
         while pieces := self._matching(expression, _NEWEST, _PAGE, before):
-            yield from dict.fromkeys(piece // index.PIECES for piece in pieces)
+            yield from dict.fromkeys(piece // self.PIECES for piece in pieces)
             if len(pieces) < _PAGE:
                 break
-            before = pieces[-1] - pieces[-1] % index.PIECES
+            before = pieces[-1] - pieces[-1] % self.PIECES
 
     def _matching(self, expression: str, order: str, limit: int, before: int = _NO_BOUND) -> list[int]:
         """Pieces."""
-        scope = [index.scope_word(name) for name in (self.project, self.owner) if name]
-        query = f"SELECT rowid FROM search WHERE search MATCH ? AND rowid < ? ORDER BY {order} LIMIT ?"
+        scope = [words.scope_word(name) for name in self._scope() if name]
+        query = f"SELECT rowid FROM {self.TABLE} WHERE {self.TABLE} MATCH ? AND rowid < ? ORDER BY {order} LIMIT ?"
         return [row[0] for row in self.store.all(query, [" AND ".join([f"({expression})", *scope]), before, limit])]
 
     def _newest_first(self, oldest: int) -> Iterator[sqlite3.Row]:
@@ -114,14 +129,59 @@ class Lookup:
             yield from rows
             newest = rows[-1]["id"] - 1
 
+    @abstractmethod
     def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
-        """What keeps projects and owners apart is this filter, and not their words in the index."""
-        query = f"{index.MESSAGES} WHERE ? IN ('', project) AND ? IN ('', owner) AND {condition}"
-        return self.store.all(query, [self.project, self.owner, *values])
+        """Rows `m`. What keeps projects and owners apart is this filter, and not their words in the index."""
+
+    @abstractmethod
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Source, str]]: ...
+
+    @abstractmethod
+    def _scope(self) -> tuple[str, ...]:
+        """The names that the index has a word for."""
+
+    def _unindexed(self) -> Iterable[sqlite3.Row]:
+        return ()
+
+
+class Lookup(_Lookup[Place]):
+    """Of messages."""
+
+    TABLE, PIECES = "search", index.PIECES
+
+    def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
+        query = f"{index.MESSAGES} WHERE ? IN ('', project) AND ? IN ('', owner) AND {_NOT_LEFT_OUT} AND {condition}"
+        return self.store.all(query, [self.project, self.owner, " ".join(self.without), *values])
 
     def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Place, str]]:
         return ((Place(row["conversation"], row["number"]), index.document(self.store, row)) for row in rows)
 
+    def _scope(self) -> tuple[str, ...]:
+        return self.project, self.owner
+
+    def _unindexed(self) -> Iterable[sqlite3.Row]:
+        return self._newest_first(index.frontier(self.store) // self.PIECES)
+
+
+@dataclass(frozen=True)
+class NoteLookup(_Lookup[sqlite3.Row]):
+    """Of labels and, with `pulled`, of other machines' files."""
+
+    pulled: bool = True
+
+    TABLE, PIECES = "note_search", 1
+
+    def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
+        seen = f"iif(owner IS NULL, ?, ? IN ('', owner) AND {_NOT_LEFT_OUT})"
+        query = f"SELECT * FROM notes m WHERE ? IN ('', project) AND {seen} AND {condition}"
+        return self.store.all(query, [self.project, self.pulled, self.owner, " ".join(self.without), *values])
+
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[sqlite3.Row, str]]:
+        return ((row, row["text"]) for row in rows)
+
+    def _scope(self) -> tuple[str, ...]:
+        return (self.project,)
+
 
 def _phrase(text: str) -> str:
-    return '"' + index.spaced(text).replace('"', " ") + '"'
+    return '"' + words.spaced(text).replace('"', " ") + '"'

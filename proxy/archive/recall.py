@@ -1,8 +1,12 @@
 """The hidden tool. Every answer is bounded and says how to get the rest, so that every byte can be reached."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from proxy.archive.references import Past, Target, resolve
+from proxy.archive import links, reach
+from proxy.archive.findings import Finding
+from proxy.archive.references import Past, Target
 from proxy.archive.search import Hit, hit_line, search
 from proxy.codec import Json
 from proxy.conversation.message import Tool
@@ -11,6 +15,7 @@ from proxy.window.context import RECALL_TOOL, Ruler
 from proxy.window.outline import outline, spread
 from proxy.window.segmentation import one_line
 from proxy.window.toc import chapter_line
+from proxy.window.view import Chapter
 
 TOOL = Tool(
     RECALL_TOOL,
@@ -26,7 +31,8 @@ TOOL = Tool(
     },
 )
 
-_MOST_HITS = 30
+_MOST_HITS, _MOST_ELSEWHERE = 30, 12
+_LEAST_INDEX = 200  # tokens
 _FRAME = 60  # tokens kept for an answer's first and last lines
 
 
@@ -48,11 +54,23 @@ class Recall:
             return str(error)
 
     def answer(self, query: str = "", ref: str = "", lines: str = "") -> str:
-        if not ref:
-            if lines and not query:
-                raise ChaptersError('"lines" needs a "ref" to take them from, such as ref="m41", lines="1-50".')
+        if ref:
+            past, target = reach.locate(self.past, ref)
+            return replace(self, past=past)._within(target, query, lines)
+        if lines and not query:
+            raise ChaptersError('"lines" needs a "ref" to take them from, such as ref="m41", lines="1-50".')
+        return self._search(query) if query else self._indexes()
+
+    @property
+    def _body(self) -> int:
+        return max(self.tokens - _FRAME, 20)
+
+    def _less(self, text: str) -> "Recall":
+        return replace(self, tokens=self.tokens - self.ruler.text(text))
+
+    def _within(self, target: Target | None, query: str, lines: str) -> str:
+        if target is None:
             return self._matches(search(self.past.documents(), query, _MOST_HITS)) if query else self._index()
-        target = resolve(self.past, ref)
         if lines:
             answer = self._lines(target, lines)
         elif query:
@@ -61,26 +79,51 @@ class Recall:
             answer = self._open(target)
         return "\n".join(filter(None, (target.warning, answer)))
 
-    @property
-    def _body(self) -> int:
-        return max(self.tokens - _FRAME, 20)
+    def _search(self, query: str) -> str:
+        """What the project has comes second, but a flood of the conversation's own lines does not crowd it out."""
+        own = search(reach.documents(self.past), query, _MOST_HITS)
+        lines = [line for finding in reach.elsewhere(self.past, query, _MOST_ELSEWHERE) for line in _told(finding)]
+        if not lines:
+            return self._matches(own)
+        heading = f"[From elsewhere in the project {self.past.history.scope.project}, redacted. Open one by its ref.]"
+        others = "\n".join([heading, *self._fitting(lines, self._body // 2 if own else self._body)])
+        return f"{self._less(others)._matches(own)}\n{others}" if own else others
+
+    def _fitting(self, lines: list[str], tokens: int) -> list[str]:
+        return self.ruler.take(lines, tokens) or [self.ruler.clip(lines[0], tokens)]
 
     def _matches(self, hits: list[Hit[str]]) -> str:
         if not hits:
             return "Nothing matches. Try fewer or other words, or a /regex/."
-        lines = [hit_line(hit) for hit in hits]
-        shown = self.ruler.take(lines, self._body) or [self.ruler.clip(lines[0], self._body)]
+        shown = self._fitting([hit_line(hit) for hit in hits], self._body)
         more = "There may be more: narrow the query. " if len(shown) < len(hits) or len(hits) == _MOST_HITS else ""
         around = (
             f"{hits[0].line}:{hits[0].column}" if hits[0].column else f"{max(1, hits[0].line - 10)}-{hits[0].line + 10}"
         )
         return "\n".join([*shown, f'[{more}To read around a match: ref="{hits[0].source}", lines="{around}".]'])
 
+    def _indexes(self) -> str:
+        """The conversation's own, and then those of the ones that it goes on from."""
+        names = links.linked(self.past.store, self.past.history)
+        opened = max(0, min(len(names), self.tokens // _LEAST_INDEX - 1))
+        rest = f"[It also goes on from {', '.join(names[opened:][:10])}. Each is a ref.]" * (opened < len(names))
+        tokens = self._less(rest).tokens // (opened + 1)
+        parts = [replace(self, tokens=tokens)._index()]
+        for past in islice(reach.linked(self.past), opened):
+            heading = f"[Earlier, in {past.history.conversation}, which this conversation goes on from:]"
+            parts += [heading, Recall(past, self.ruler, tokens)._less(heading)._index()]
+        return "\n".join(filter(None, [*parts, rest]))
+
     def _index(self) -> str:
-        chapters, count = self.past.chapters, len(self.past.history.messages)
+        chapters, count, prefix = self.past.chapters, len(self.past.history.messages), self.past.prefix
         if not chapters:
-            return f"There are no chapters yet.\n{self._contents(Target(f'm1-m{count}', 1, count))}"
-        return self._contents(Target(f"c1-c{len(chapters)}", 1, chapters[-1].last, chapters), by_chapter=True)
+            return f"There are no chapters yet.\n{self._contents(Target(f'{prefix}m1-m{count}', 1, count))}"
+        # A conversation's own later messages are in its view. Another one's are not.
+        later = f"\n[{prefix}m{chapters[-1].last + 1}-m{count} came after.]" * bool(
+            prefix and chapters[-1].last < count
+        )
+        whole = Target(f"{prefix}c1-c{len(chapters)}", 1, chapters[-1].last, chapters)
+        return self._less(later)._contents(whole, by_chapter=True) + later
 
     def _open(self, target: Target) -> str:
         if len(target.chapters) > 1:
@@ -91,27 +134,34 @@ class Recall:
         if target.last > target.first:
             return self._contents(target)
         marks = self.ruler.take(spread(outline(text), self._body // 20), self._body * 2 // 3)
-        opening = Recall(self.past, self.ruler, self.tokens - self.ruler.text("\n".join(marks)))._lines(target, "1-")
+        opening = self._less("\n".join(marks))._lines(target, "1-")
         return "\n".join([f"[Outline of {target.ref}, by line number]", *marks, opening]) if marks else opening
 
     def _contents(self, target: Target, by_chapter: bool = False) -> str:
         """One line for each chapter or message of a range."""
         if by_chapter:
             kind, start, end = "c", target.chapters[0].number, target.chapters[-1].number
-            lines = (chapter_line(chapter, 2 if len(target.chapters) < 12 else 1) for chapter in target.chapters)
+            lines = (self._chapter(chapter, len(target.chapters) < 12) for chapter in target.chapters)
         else:
             kind, start, end = "m", target.first, target.last
             lines = (self._summary(number) for number in range(start, end + 1))
         shown = self.ruler.take(lines, self._body)
-        rest = (
-            f' The list goes on with ref="{kind}{start + len(shown)}-{kind}{end}".' if start + len(shown) <= end else ""
-        )
+        following = f"{self.past.prefix}{kind}{start + len(shown)}-{kind}{end}"
+        rest = f' The list goes on with ref="{following}".' if start + len(shown) <= end else ""
         return "\n".join([*shown, f"[Open one by its ref, or search {target.ref} with query.{rest}]"])
 
+    def _chapter(self, chapter: Chapter, at_length: bool) -> str:
+        labels = self.past.labels(chapter)
+        title = labels.marked("title")
+        if at_length and labels.summary:
+            title = f"{labels.title}: {one_line(labels.summary, 200)} (model-written)"
+        lists = labels.topics, labels.changed, labels.read, labels.commands, labels.errors
+        shown = Chapter(chapter.id, chapter.number, chapter.first, chapter.last, "", chapter.tokens, title, *lists)
+        return self.past.prefix + chapter_line(shown, 2 if at_length else 1)
+
     def _summary(self, number: int) -> str:
-        message = self.past.history.messages[number - 1]
-        text = message.document
-        return f"m{number} {message.role}, lines 1-{text.count(chr(10)) + 1}: {one_line(text, 70)}"
+        role, text = self.past.history.messages[number - 1].role, self.past.document(number)
+        return f"{self.past.prefix}m{number} {role}, lines 1-{text.count(chr(10)) + 1}: {one_line(text, 70)}"
 
     def _lines(self, target: Target, wanted: str) -> str:
         span = target.span(self.past, wanted)
@@ -128,6 +178,15 @@ class Recall:
             f", from character {column}" if column else ""
         )
         return f"[{target.ref}, {where}]\n{shown}" + (f'\n[It goes on with lines="{rest}".]' if rest else "")
+
+
+def _told(finding: Finding) -> list[str]:
+    """Its best lines, the first of them with where and when."""
+    spot = finding.hits[0].source
+    where = f"machine {spot.machine}" if spot.machine else "another conversation" if spot.name else "the rules"
+    first, *others = map(hit_line, finding.hits[:3])
+    about = f"{finding.ref}, from {where}" if others else f"From {where}"
+    return [f"{about}, {time.strftime('%Y-%m-%d', time.localtime(finding.time))}:\n{first}", *others]
 
 
 def _as_text(value: object) -> str:

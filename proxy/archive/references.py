@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from proxy import codec
-from proxy.archive import artifacts, blobs, chapters
+from proxy.archive import artifacts, blobs, chapters, labels, notes
+from proxy.archive.labels import Labels
+from proxy.archive.redaction import redact
 from proxy.archive.store import Store
 from proxy.conversation.identity import History
 from proxy.errors import ChaptersError
@@ -18,16 +20,25 @@ _LINES = re.compile(r"(\d{1,9})(?::(\d{1,12}))?(?:\s*(-|–|\.\.|,)\s*(\d{1,9})?
 
 @dataclass(frozen=True)
 class Past:
-    """All that a conversation may look back on."""
+    """All that a conversation may look back on. When another one looks, its refs have a `prefix` that names it."""
 
     store: Store
     history: History
     chapters: Sequence[Chapter] = ()
+    prefix: str = ""
+    redacted: bool = False
+
+    def document(self, number: int) -> str:
+        text = self.history.messages[number - 1].document
+        return redact(text) if self.redacted else text
+
+    def labels(self, chapter: Chapter) -> Labels:
+        return notes.redacted_labels(self.store, chapter) if self.redacted else labels.of(self.store, chapter)
 
     def documents(self, first: int = 1, last: int | None = None) -> Iterator[tuple[str, str]]:
         """Each message's reference and text, the newest first."""
         for number in range(last or len(self.history.messages), first - 1, -1):
-            yield f"m{number}", self.history.messages[number - 1].document
+            yield f"{self.prefix}m{number}", self.document(number)
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,10 @@ class Target:
     def text(self, past: Past) -> str:
         if self.file is not None:
             return self.file
-        messages = past.history.messages[self.first - 1 : self.last]
-        if len(messages) == 1:
-            return messages[0].document
-        return "\n".join(f"[m{n} {message.role}]\n{message.document}" for n, message in enumerate(messages, self.first))
+        if self.first == self.last:
+            return past.document(self.first)
+        messages = enumerate(past.history.messages[self.first - 1 : self.last], self.first)
+        return "\n".join(f"[{past.prefix}m{n} {message.role}]\n{past.document(n)}" for n, message in messages)
 
     def documents(self, past: Past) -> Iterator[tuple[str, str]]:
         return past.documents(self.first, self.last) if self.first else iter([(self.ref, self.text(past))])
@@ -81,12 +92,12 @@ class Target:
 
 def numbered(ref: str) -> tuple[str, int, int] | None:
     """`m` or `c`, and the first and last number, if it names messages or chapters."""
-    span = _RANGE.fullmatch(_bare(ref))
+    span = _RANGE.fullmatch(bare(ref))
     return (span[1], int(span[2]), int(span[3] or span[2])) if span else None
 
 
 def artifact_prefix(ref: str) -> str | None:
-    found = _ARTIFACT.fullmatch(_bare(ref))
+    found = _ARTIFACT.fullmatch(bare(ref))
     return found[1] if found else None
 
 
@@ -96,28 +107,28 @@ def resolve(past: Past, ref: str) -> Target:
         count = len(past.history.messages if kind == "m" else past.chapters)
         if 1 <= first <= min(last, count):
             last = min(last, count)
-            name = f"{kind}{first}" + (f"-{kind}{last}" if last > first else "")
+            name = f"{past.prefix}{kind}{first}" + (f"-{kind}{last}" if last > first else "")
             return Target(name, first, last) if kind == "m" else _chapters(past, name, past.chapters[first - 1 : last])
     elif (sha := artifact_prefix(ref)) and (stored := artifacts.find(past.store, past.history, sha)):
         if stored.mime != "text/plain":
             about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
-            return Target(sha, file=about, binary=stored)
+            return Target(past.prefix + sha, file=about, binary=stored)
         text, warning = _file(past.store, stored.path, stored.sha)
-        return Target(sha, file=text, warning=warning)
+        return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
     written = f"a chapter (c1 to c{len(past.chapters)}), " if past.chapters else ""
     raise ChaptersError(
-        f"There is no {ref[:80]!r} in this conversation. A ref is {written}a message (m1 to "
+        f"There is no {ref[:80]!r} in {past.prefix[:-1] or 'this conversation'}. A ref is {written}a message (m1 to "
         f"m{len(past.history.messages)}), a range such as m1-m2, or an artifact's id.",
         404,
     )
 
 
-def _bare(ref: str) -> str:
+def bare(ref: str) -> str:
     return ref.strip().strip("[]()`\"'").lower()
 
 
 def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
-    if len(chosen) > 1:
+    if len(chosen) > 1 or past.redacted:  # a chapter's file has labels and hashes that redacting would miss
         return Target(ref, chosen[0].first, chosen[-1].last, chosen)
     text, warning = _file(past.store, chosen[0].path, chapters.file_sha(past.store, chosen[0]))
     return Target(ref, chosen[0].first, chosen[0].last, chosen, text, warning)

@@ -55,7 +55,7 @@ def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> l
 
 
 def hit_line(hit: Hit[Source]) -> str:
-    place = f"{hit.source}:{hit.line}" + (f":{hit.column}" if hit.column else "")
+    place = ":".join(map(str, filter(None, (hit.source, hit.line, hit.column))))
     return f"{place}: {'…' if hit.column else ''}{hit.text}{'…' if hit.cut else ''}"
 
 

@@ -3,6 +3,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from proxy.cli import output
 from proxy.cli.options import as_json, with_settings
@@ -11,6 +12,7 @@ from proxy.settings import Settings
 
 if TYPE_CHECKING:
     from proxy.archive.catalog import Conversation
+    from proxy.archive.labels import Labels
     from proxy.archive.references import Past, Target
 
 _LATEST = 20  # messages listed after the last chapter
@@ -27,10 +29,16 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
     REF is a conversation's id, or ID/c3, ID/m41, ID/m41-m57 or ID/ARTIFACT. The start of an id is enough, and it
     can be left out where only one conversation fits. Piped output is the archived text, byte for byte.
     """
-    from proxy.archive import catalog, references
+    from proxy.archive import catalog, pulled, references
     from proxy.archive.store import Store
+    from proxy.conversation.identity import History, Scope
 
     store = Store(settings.store_path, readonly=True)
+    if found := pulled.ADDRESS.fullmatch("/".join(words)):
+        target = pulled.find(store, settings.project, found[1], found[2] or "")
+        if target is None:
+            raise ChaptersError(f"Nothing that was pulled is called {found[0][:80]!r}.")
+        return _show_target(references.Past(store, History(Scope("", "", ""), found[1])), target, lines, as_json)
     with catalog.snapshot(store):
         conversation, ref = catalog.locate(store, "/".join(words), settings.project)
         past = catalog.past(store, conversation.id)
@@ -40,6 +48,7 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
             raise ChaptersError(f"--lines needs something to take them from, such as {conversation.id}/m1.")
         else:
             _show_conversation(past, conversation, catalog.descendants(store, conversation), as_json)
+    return None
 
 
 def _show_target(past: "Past", target: "Target", lines: str, as_json: bool) -> None:
@@ -65,8 +74,10 @@ def _show_target(past: "Past", target: "Target", lines: str, as_json: bool) -> N
 def _show_conversation(past: "Past", about: "Conversation", branches: list["Conversation"], as_json: bool) -> None:
     from proxy.window.segmentation import one_line
 
+    labelled = [(each, past.labels(each)) for each in past.chapters]
     if as_json:
-        output.print_json(asdict(about) | {"chapters": past.chapters, "branches": [each.id for each in branches]})
+        chapters = [asdict(each) | {"written": {}} | msgspec.to_builtins(labels) for each, labels in labelled]
+        output.print_json(asdict(about) | {"chapters": chapters, "branches": [each.id for each in branches]})
         return
     facts = [f"{about.length:,} messages", f"{about.dialect} API", f"active {output.ago(about.updated)}"]
     facts += [f"project {about.project}"] if about.project else []
@@ -76,10 +87,18 @@ def _show_conversation(past: "Past", about: "Conversation", branches: list["Conv
         output.print_line(f"Branches: {', '.join(each.id for each in branches)}")
     if past.chapters:
         output.print_line()
-        listed = ([f"c{each.number}", f"m{each.first}-m{each.last}", each.tokens, each.title] for each in past.chapters)
-        output.print_table(["Chapter", "Messages", ">Tokens", "Title"], listed)
+        listed = (
+            [f"c{each.number}", f"m{each.first}-m{each.last}", each.tokens, *_described(labels)]
+            for each, labels in labelled
+        )
+        output.print_table(["Chapter", "Messages", ">Tokens", "Labels", "Title"], listed)
     start = max(past.chapters[-1].last if past.chapters else 0, about.length - _LATEST)
     if latest := list(enumerate(past.history.messages[start:], start + 1)):
         output.print_line()
         rows = ([f"m{number}", message.role, one_line(message.document, 90)] for number, message in latest)
         output.print_table(["Latest", "Role", "Begins"], rows)
+
+
+def _described(labels: "Labels") -> tuple[str, str]:
+    author = "model-written" if labels.written else "computed"
+    return author, f"{labels.title}: {labels.summary}" if labels.summary else labels.title
