@@ -1,0 +1,113 @@
+"""Bringing in a conversation that did not pass through this store: a Chat Completions transcript, or an export."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from proxy import codec
+from proxy.archive import chapters, export, index, lineage, members
+from proxy.archive.store import Store
+from proxy.conversation.identity import History, Scope
+from proxy.conversation.message import Message
+from proxy.dialects import DIALECTS
+from proxy.errors import ChaptersError, StoreError
+from proxy.settings import Settings
+from proxy.window.budget import Budget
+from proxy.window.context import Context, Ruler
+from proxy.window.segmentation import new_chapters
+
+LARGEST = 256 << 20
+
+_SHAPES = 'Give a list of Chat Completions messages, an object with "messages", or a file from `chapters export`.'
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """`ends` has the last message of each chapter that was already cut."""
+
+    dialect: str
+    messages: list[Message]
+    ends: list[int]
+
+
+@dataclass(frozen=True)
+class Imported:
+    conversation: str
+    project: str
+    messages: int
+    chapters: int
+
+
+def read(file: BinaryIO) -> Transcript:
+    if len(data := file.read(LARGEST + 1)) > LARGEST:
+        raise ChaptersError(f"{file.name} is larger than the limit of {LARGEST >> 20} MiB.")
+    try:
+        document = _decoded(data)
+        transcript = _exported(document) if isinstance(document, dict) and "kind" in document else _chat(document)
+    except (ValueError, RecursionError) as error:
+        raise ChaptersError(f"Cannot import {file.name}: {error}. {_SHAPES}") from error
+    if not transcript.messages:
+        raise ChaptersError(f"{file.name} has no messages after its system prompt.")
+    return transcript
+
+
+def owner_for(store: Store, project: str) -> str:
+    """The one API key that the project, or else the store, has been used with. In a new store, no key at all."""
+    keys = members.in_use(store, project) or members.in_use(store)
+    if len(keys) > 1:
+        raise ChaptersError(f"{len(keys)} API keys are in use here. Say whose this is with --key-of CONVERSATION.")
+    return keys[0] if keys else store.owner("")
+
+
+def add(store: Store, settings: Settings, transcript: Transcript, owner: str) -> Imported:
+    """All of it goes into chapters, since it will not go on. Importing it again adds only what is new."""
+    scope = Scope(owner, settings.project, transcript.dialect)
+    history = lineage.identify(store, History(scope), transcript.messages, 0)
+    if not history.durable:
+        raise StoreError(f"Cannot write to the store in {store.root}.")
+    context = Context(history, settings, Budget(0, 0, 0), Ruler(image_tokens=settings.image_tokens), True)
+    written = chapters.along(store, history)
+    for end in [*transcript.ends, len(history.messages)]:
+        if (written[-1].last if written else 0) < end <= len(history.messages):
+            written = new_chapters(written, end, context)
+    chapters.save(store, history, written)
+    index.catch_up(store)
+    return Imported(history.conversation, settings.project, len(history.messages), len(written))
+
+
+def _decoded(data: bytes) -> Any:
+    """JSON, or JSON Lines with a message on each."""
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise
+        return [json.loads(line) for line in error.doc.split("\n") if line.strip()]
+
+
+def _chat(document: Any) -> Transcript:
+    items = document.get("messages") if isinstance(document, dict) else document
+    if not isinstance(items, list):
+        raise ValueError("it has no list of messages")
+    request = DIALECTS["chat"].parse(codec.dumps({"messages": items}))
+    return Transcript("chat", _messages("chat", request.items if request else []), [])
+
+
+def _exported(document: codec.Json) -> Transcript:
+    if (document["kind"], document.get("format")) != (export.KIND, export.FORMAT):
+        raise ValueError(f"it is not a {export.KIND} in format {export.FORMAT}, the one that this release reads")
+    try:
+        dialect = DIALECTS[document["conversation"]["dialect"]].name
+        items = [codec.dumps(item) for message in document["messages"] for item in message]
+        return Transcript(dialect, _messages(dialect, items), [int(each["last"]) for each in document["chapters"]])
+    except (LookupError, TypeError, OverflowError) as error:
+        raise ValueError(f"the export is incomplete or altered ({error})") from error
+
+
+def _messages(dialect: str, items: list[bytes]) -> list[Message]:
+    messages: list[Message] = []
+    try:
+        messages.extend(message for _, message in DIALECTS[dialect].read(items))
+    except ValueError as error:
+        raise ValueError(f"in m{len(messages) + 1}, {error}") from error
+    return messages
