@@ -73,6 +73,8 @@ def _change(earlier: Trace, now: Trace, same: int) -> Finding | None:
         return Cause.EDIT, f"the harness edited m{edited}", ""
     if entry.form is Form.TOC:
         return Cause.CONTINUATION, "a continuation rewrote the table of contents", ""
+    if edited > len(earlier.keys) and (entry.form is Form.FOLD or entry.note != before.note):
+        return Cause.FOLD, "messages were put away under a thread", ""
     return Cause.EDIT, f"the harness edited m{entry.number}", ""
 
 

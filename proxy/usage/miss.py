@@ -6,6 +6,7 @@ from enum import StrEnum
 
 class Cause(StrEnum):
     CONTINUATION = "continuation"
+    FOLD = "fold"
     SYSTEM_PROMPT = "system_prompt"
     TOOLS = "tools"
     EDIT = "edit"
@@ -18,6 +19,7 @@ class Cause(StrEnum):
 
 REMEDIES = {
     Cause.CONTINUATION: "a larger window makes these rarer",
+    Cause.FOLD: "the later the messages that are put away, the less is read again",
     Cause.SYSTEM_PROMPT: "keep what changes out of the system prompt, and edit AGENTS.md between conversations",
     Cause.TOOLS: "keep the same tools, in the same order, for the whole conversation",
     Cause.EDIT: "if the edit was not yours, turn off the harness's pruning and compaction (see `chapters connect`)",

@@ -40,6 +40,15 @@ def test_the_other_apis_are_counted_and_diagnosed_alike(llama, llama_proxy, dial
     assert [(r.prompt, r.cached) for r in reports(llama_proxy)] == [(t.prompt, t.cached) for t in llama.tasks()]
 
 
+def test_messages_that_the_user_puts_away_are_not_blamed_on_the_harness(llama_proxy, llama_harness):
+    history = [*OPENING, *NEXT_TURN, *steps(2, start=3, lines=25)]
+    llama_harness.ask(history)
+    history += [says("Fixed."), user("::chapters save export m2-m7")]
+    history += [llama_harness.ask(history).message, user("Go on.")]
+    llama_harness.ask(history)
+    assert causes(llama_proxy) == ["fold"]
+
+
 def test_a_new_tool(llama_proxy, llama_harness):
     llama_harness.ask(OPENING)
     llama_harness.ask(OPENING + NEXT_STEP, tools=[*TOOLS, tool("grep", "Search files.", "pattern")])

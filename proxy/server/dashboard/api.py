@@ -13,6 +13,7 @@ from proxy.codec import Json
 from proxy.conversation.message import Message, artifact_id
 from proxy.errors import ChaptersError
 from proxy.server.services import SERVICES, Services
+from proxy.steering import table
 from proxy.usage import report
 from proxy.usage.summary import Selection, summarise
 from proxy.window.view import Entry
@@ -22,7 +23,7 @@ Answer = Callable[[Services, Values], object]
 
 _LISTED, _CHARTED, _HITS = 300, 240, 50
 _PAGE = 40_000  # characters
-_OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL,)}
+_OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL, table.TOOL)}
 
 routes = web.RouteTableDef()
 

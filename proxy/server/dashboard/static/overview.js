@@ -11,7 +11,8 @@ const PARTS = {
   assistant: "Assistant", reasoning: "Reasoning", arguments: "Arguments", results: "Results",
 };
 const CAUSES = {
-  continuation: "Continuation", system_prompt: "System prompt changed", tools: "Tools changed",
+  continuation: "Continuation", fold: "Messages put away",
+  system_prompt: "System prompt changed", tools: "Tools changed",
   edit: "Message edited", evicted: "Slot taken", template: "Template rewrote a turn",
   restart: "Server restarted", rewind: "Model cannot rewind", unknown: "Unknown",
 };
