@@ -9,6 +9,9 @@ from tests.support.chat import TOOLS, Harness, log_text, result, says, steps, sy
 from tests.support.llama import CALL_RECALL, PLAIN_TEXT
 from tests.usage.support import LONG_SYSTEM, NEXT_STEP, NEXT_TURN, OPENING, causes, last_misses, metrics, reports
 
+# Warming would prevent some of the misses that these tests are out to provoke.
+pytestmark = pytest.mark.proxy(env={"CHAPTERS_WARM": "false"})
+
 HERE = Path(__file__).parent
 EDITED = [*OPENING[:5], result("call1", "Pruned."), *OPENING[6:]]
 
@@ -122,17 +125,21 @@ def test_a_client_that_goes_round_the_proxy_is_not_guessed_at(llama, llama_proxy
 
 
 @pytest.mark.llama(window=4096)
+@pytest.mark.proxy(env={"CHAPTERS_WARM": "true"})
 def test_metrics_equal_the_servers_own_counts_through_continuations_and_recalls(llama, llama_proxy, llama_harness):
     history = [LONG_SYSTEM, user("Fix the export."), *steps(10, lines=25), *steps(1, start=10, lines=400)]
     llama_harness.play(history)
     llama_harness.ask([*history, says("Hm."), user("What failed?")], **CALL_RECALL)
 
-    counted, tasks, requests = metrics(llama_proxy), llama.tasks(), reports(llama_proxy)
+    counted, requests, totals = metrics(llama_proxy), reports(llama_proxy), llama.metrics()
+    tasks = [task for task in llama.tasks() if task.generated > 1]
+    warming = [task for task in llama.tasks() if task.generated == 1]  # no reply is that short
     assert len(tasks) > len(requests) == counted["requests_total/ok"] == counted["request_seconds_count"]
     assert counted["prompt_tokens_total"] == sum(task.prompt for task in tasks)
     assert counted["cached_tokens_total"] == sum(task.cached for task in tasks)
-    assert counted["prompt_tokens_total"] - counted["cached_tokens_total"] == llama.metrics()["prompt_tokens_total"]
-    assert counted["completion_tokens_total"] == llama.metrics()["tokens_predicted_total"]
+    uncached = counted["prompt_tokens_total"] - counted["cached_tokens_total"]
+    assert uncached + sum(task.uncached for task in warming) == totals["prompt_tokens_total"]
+    assert counted["completion_tokens_total"] == sum(task.generated for task in tasks)
     assert counted["recalls_total"] > 0
     assert counted["deferred_tokens_total"] > 4096
     assert {miss.cause for request in requests for miss in request.misses} == {"continuation"}
