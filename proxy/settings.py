@@ -3,9 +3,10 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import urlsplit
 
 import msgspec
@@ -123,11 +124,15 @@ def _convert(name: str, value: object, source: str) -> Any:
         raise ChaptersError(f"Unknown setting {source}.{hint}")
     if name == "tape_masks" and isinstance(value, str):
         value = [value]
+    if name == "project" and isinstance(value, str):
+        value = unicodedata.normalize("NFC", value)  # macOS spells accents apart in folder names
+    kind = Settings.__annotations__[name]
     try:
-        return msgspec.convert(value, Settings.__annotations__[name], strict=False)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         shown = "" if name.endswith("key") else f" {value!r}"
-        raise ChaptersError(f"Bad value{shown} for {source}: {error}.") from error
+        reason = f"it is one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else error
+        raise ChaptersError(f"Bad value{shown} for {source}: {reason}.") from error
 
 
 def _check(settings: Settings) -> None:

@@ -25,6 +25,7 @@ def remove(
     """`store` is read-only, and is opened for writing only once the removal is certain."""
     from proxy.archive import index, removal
     from proxy.archive.store import Store
+    from proxy.knowledge.state import clear_forgotten
 
     names = [each.id for each in chosen]
     if chosen and not as_json:
@@ -37,6 +38,7 @@ def remove(
         writable = Store(store.root)
         outcome = removal.remove(writable, names)
         removal.compact(writable)
+        clear_forgotten(writable)
         index.catch_up(writable)
     if as_json:
         output.print_json({"dry_run": dry_run, **asdict(outcome)})
