@@ -1,0 +1,80 @@
+"""Search and sync in a large project: `python -m tests.benchmarks.project DIR [CHAPTERS]`.
+
+One store holds the chapters, and a second pulls them all from a git HTTP server on loopback. DIR is kept, so a second
+run skips the building. Syncs are timed as the whole `chapters sync` command, and searches inside one process.
+"""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from proxy.archive import findings, index
+from proxy.conversation.identity import Scope
+from tests.benchmarks.big_store import add, needle, transcript
+from tests.knowledge.support import PROJECT, TOKEN, GitServer, Machine, bare
+from tests.support.chat import user
+from tests.support.proxy import CHAPTERS
+
+EACH, MESSAGES = 25, 10  # chapters in a conversation, and messages in a chapter
+QUERIES = (needle(1), "return self", "socket timeout error", "how is the event loop closed", "Part 7", "zzyzx")
+
+
+def main(root: Path, chapters: int) -> None:
+    root.mkdir(parents=True, exist_ok=True)
+    os.environ |= {"HOME": str(root), "XDG_CONFIG_HOME": str(root / "config"), "no_proxy": "127.0.0.1"}
+    here, there = Machine(root / "here"), Machine(root / "there")
+    scope = Scope(here.store.owner("local"), PROJECT, "chat")
+    for number in range(here.store.one("SELECT count(*) FROM chapters")[0] // EACH, chapters // EACH):
+        add(here.store, scope, transcript(number, EACH * MESSAGES + 1), MESSAGES)
+    index.catch_up(here.store)
+    print(f"{here.store.one('SELECT count(*) FROM chapters')[0]:,} chapters")
+
+    server = GitServer(bare(root / "shared.git")).start()
+    for machine in (here, there):
+        machine.join(server.url, TOKEN, keys=("local",))
+        report(f"first sync of {machine.store.root.name}", [seconds(partial(sync, machine))])
+    pushes, pulls = [], []
+    for _ in range(5):
+        add(here.store, scope, transcript(time.time_ns(), MESSAGES + 1), MESSAGES)
+        pushes.append(seconds(partial(sync, here)))
+        pulls.append(seconds(partial(sync, there)))
+    assert there.state.pulled == here.store.one("SELECT count(*) FROM chapters")[0]
+    report("push one new chapter", pushes)
+    report("pull one new chapter", pulls)
+    server.stop()
+
+    for label, machine in (("own", here), ("pulled", there)):
+        asker = machine.hold([user("Hello.")])
+        assert findings.search(machine.store, needle(1), 20, PROJECT)
+        for query in QUERIES:
+            search = partial(findings.search, machine.store, query, 20, PROJECT)
+            report(f"search {label}: {query}", [seconds(search) for _ in range(7)])
+            report(f"recall {label}: {query}", [seconds(partial(machine.recall, asker, query=query)) for _ in range(7)])
+
+
+def sync(machine: Machine) -> None:
+    subprocess.run([*CHAPTERS, "sync", "--store", machine.store.root], check=True, stdout=subprocess.DEVNULL)
+
+
+def seconds(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def report(what: str, times: list[float]) -> None:
+    print(
+        f"{what:<50} median {statistics.median(times) * 1000:>9,.0f} ms, worst {max(times) * 1000:>9,.0f} ms",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute(), int(sys.argv[2]) if sys.argv[2:] else 10_000)
