@@ -23,7 +23,7 @@ def find(store: Store, project: str, name: str, ref: str) -> Target | None:
     elif ref:
         cards = [row for row in cards if row["ref"] == ref]
     if ref and len(cards) == 1:
-        row = store.one("SELECT text FROM notes WHERE source = ? AND labels IS NULL", [cards[0]["source"]])
+        row = store.one(f"{_NAMED} AND ref = ?3 AND labels IS NULL", [name, cards[0]["project"], cards[0]["ref"]])
         return Target(f"{name}/{cards[0]['ref']}", file=row["text"]) if row else None
     lines = (
         f"{name}/{row['ref']} m{row['first']}-m{row['last']} · {notes.labels_in(row).marked('title')}" for row in cards

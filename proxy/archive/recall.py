@@ -107,6 +107,8 @@ class Recall:
         names = links.linked(self.past.store, self.past.history)
         opened = max(0, min(len(names), self.tokens // _LEAST_INDEX - 1))
         rest = f"[It also goes on from {', '.join(names[opened:][:10])}. Each is a ref.]" * (opened < len(names))
+        if project := self.past.history.scope.project:
+            rest = f"{rest}\n[A query also searches the rest of the project {project}.]".lstrip()
         tokens = self._less(rest).tokens // (opened + 1)
         parts = [replace(self, tokens=tokens)._index()]
         for past in islice(reach.linked(self.past), opened):

@@ -1,6 +1,8 @@
 """Bringing in a conversation that did not pass through this store: a Chat Completions transcript, or an export."""
 
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -18,6 +20,7 @@ from proxy.window.segmentation import new_chapters
 
 LARGEST = 256 << 20
 
+_VISIBLE = re.compile(r"\S")
 _SHAPES = 'Give a list of Chat Completions messages, an object with "messages", or a file from `chapters export`.'
 
 
@@ -82,7 +85,15 @@ def _decoded(data: bytes) -> Any:
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise
-        return [json.loads(line) for line in error.doc.split("\n") if line.strip()]
+        return list(_values(error.doc))
+
+
+def _values(text: str) -> Iterator[Any]:
+    """Decoded in place, so that an error names its line in the file."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := _VISIBLE.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        yield value
 
 
 def _chat(document: Any) -> Transcript:

@@ -52,7 +52,8 @@ class Link:
 
     @property
     def token_file(self) -> Path:
-        return platformdirs.user_config_path("chapters", appauthor=False) / "tokens" / f"{self._name}.json"
+        """Not in our own config folder, which on macOS and Windows is also the default store."""
+        return platformdirs.user_config_path("chapters-tokens", appauthor=False) / f"{self._name}.json"
 
     @property
     def _name(self) -> str:

@@ -5,7 +5,7 @@ import random
 import time
 from dataclasses import dataclass
 
-from proxy.archive import members
+from proxy.archive import members, notes
 from proxy.errors import ChaptersError
 from proxy.knowledge import inbox, layout, remote
 from proxy.knowledge.link import Link, require
@@ -46,8 +46,9 @@ def sync(link: Link, rebuild: bool = False) -> Synced:
         except ChaptersError as error:
             link.record(failure=str(error))
             raise
-        if done.withdrawn or done.removed:
-            link.drop_mirror()  # its history has the text; the next one begins after it
+        finally:
+            if done.withdrawn or done.removed:
+                link.drop_mirror()  # its history has the text; the next one begins after it
         link.record(tip=tip, synced=time.time(), failure=None)
     return done
 
@@ -104,3 +105,5 @@ def _forget_what_was_read(link: Link) -> None:
         connection.execute("UPDATE pulled SET blob = '' WHERE project = ?", [link.project])
         connection.execute("INSERT INTO note_search (note_search) VALUES ('rebuild')")
     link.record(tip=None)
+    notes.outdate(link.store)
+    sum(notes.steps(link.store))

@@ -54,6 +54,7 @@ def test_it_goes_to_the_only_key_or_to_the_one_named(importing, here):
     ("data", "reason"),
     [
         ('[{"role": "user"', "line 1"),
+        ('{"role": "user"}\n{"role": "user"}\n{"role": }', "line 3"),
         ('{"choices": []}', "no list of messages"),
         ('[{"role": "user", "content": "Hi"}, {"content": "no role"}]', "in m2"),
         (json.dumps([SYSTEM]), "no messages after"),

@@ -297,7 +297,7 @@ def test_the_token_is_private_and_for_one_url(here, server, repository, config):
     with pytest.raises(ChaptersError, match="valid token"):
         here.sync()
     here.join(server.url, TOKEN).sync()
-    [file] = config.glob("tokens/*")
+    [file] = config.iterdir()
     assert sys.platform == "win32" or stat.S_IMODE(file.stat().st_mode) == 0o600
     assert not [each for each in here.store.root.rglob("*") if each.is_file() and TOKEN.encode() in each.read_bytes()]
     assert here.join(f"{server.url}2").link.token() == ""
