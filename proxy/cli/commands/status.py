@@ -5,6 +5,7 @@ from proxy.archive.store import Store
 from proxy.cli import output
 from proxy.cli.options import as_json, with_settings
 from proxy.codec import Json
+from proxy.knowledge.state import states
 from proxy.settings import Settings
 from proxy.usage import live
 from proxy.usage.summary import Selection, recent
@@ -23,12 +24,14 @@ def command(settings: Settings, as_json: bool) -> None:
         "messages": sum(each.length - each.fork for each in conversations),
         "chapters": sum(each.chapters for each in conversations),
     }
+    sharing = states(store, settings.project)
     if as_json:
-        held = {"store": str(store.root), **counts, "last_request": last and last.as_json()}
+        held = {"store": str(store.root), **counts, "last_request": last and last.as_json(), "sharing": sharing}
         return output.print_json({"running": state is not None, "proxy": state, **held})
     lines = [*_about_proxy(state), ("store", str(store.root))]
     lines.append(("holds", ", ".join(f"{name} {count:,}" for name, count in counts.items())))
     lines += [("last", f"{output.ago(last.time)}: {last.line()}")] if last else []
+    lines += [("sharing", each.summary) for each in sharing]
     for name, text in lines:
         output.print_line(f"{name:<10} {text}")
     return None
@@ -41,14 +44,12 @@ def _about_proxy(state: Json | None) -> list[tuple[str, str]]:
     if state.get("locked"):
         return [("proxy", f"running at {address}; set CHAPTERS_KEY to its key to see more")]
     totals, mode = state["totals"], "" if state["mode"] == "proxy" else f" in {state['mode']} mode"
+    served = "requests", "prompt_tokens", "cached_tokens", "warmed_tokens"
     return [
         ("proxy", f"running at {address}/v1{mode}, started {output.ago(state['started'])}"),
         ("dashboard", f"{address}/chapters/"),
         ("server", state["upstream"]),
         *(("model", f"{m['name']} on {m['server']}, window {output.cell(m['window'])}") for m in state["models"]),
-        (
-            "served",
-            ", ".join(f"{n.replace('_', ' ')} {totals[n]:,}" for n in ("requests", "prompt_tokens", "cached_tokens")),
-        ),
+        ("served", ", ".join(f"{name.replace('_', ' ')} {totals[name]:,}" for name in served)),
         *(("now", live.activity(request)) for request in state["live"]),
     ]
