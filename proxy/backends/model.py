@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from proxy import codec
 from proxy.backends.discovery import Found, discover
+from proxy.backends.prefill import Prefill
 from proxy.backends.slots import Slots
 from proxy.backends.tokenizer import Tokenizer
 from proxy.backends.transport import Call, Reply, Transport
@@ -115,24 +116,24 @@ class Model:
             _remember(self.knowledge.counts, remember_as, tokens)
         return tokens or None
 
-    async def warm(self, one: ChatFields, other: ChatFields) -> None:
-        """Have llama.cpp prefill what two prompts have in common, generating nothing."""
+    async def warm(self, one: ChatFields, other: ChatFields, read: Prefill) -> None:
+        """Have llama.cpp prefill what two prompts have in common, generating nothing. `read` is filled in."""
         rendered = [await self._render(fields, optional=True) for fields in (one, other)]
         tokens = await self._tokenize(os.path.commonprefix(rendered), optional=True)  # noqa: RUF071
         if len(tokens) > _WARM_MARGIN:
-            await self._prefill(tokens[:-_WARM_MARGIN])
+            await self._prefill(tokens[:-_WARM_MARGIN], read)
 
     async def nudge(self) -> None:
         """Have llama.cpp read a prompt that is like no other."""
-        await self._prefill([])
+        await self._prefill([], Prefill())
 
-    async def _prefill(self, tokens: list[int]) -> None:
+    async def _prefill(self, tokens: list[int], read: Prefill) -> None:
         # The same prompt twice aborts llama.cpp on hybrid models, so it ends in tokens that no other will have.
         prompt = [*tokens, *random.sample(_ORDINARY_TOKENS, 3)]
         # Streaming progress is what lets the server notice at once that we have hung up.
         body = {"model": self.name, "prompt": prompt, "n_predict": 0, "stream": True, "return_progress": True}
         async with self._backend.transport.open(self._post("/completion", codec.dumps(body), optional=True)) as reply:
-            await reply.read()
+            await read.follow(reply)
 
     async def _count_on_server(self, fields: ChatFields) -> int | None:
         if self.is_llama:

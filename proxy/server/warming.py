@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from proxy.backends.model import Model
+from proxy.backends.prefill import Prefill
 from proxy.backends.slots import Visit
 from proxy.conversation import habits
 from proxy.conversation.message import Message
@@ -39,7 +40,8 @@ async def prepared(services: Services, model: Model, fitter: Fitter, before: Vie
         if nudged:
             await model.nudge()
         elif slots.needs_priming(visit):
-            await _warm(model, fitter.arrival, replace(fitter.prompt, messages=()))
+            read = services.ledger.warming.begin(conversation, awaited=True)
+            await _warm(model, fitter.arrival, replace(fitter.prompt, messages=()), read)
     slots.last = visit
     yield
     if relay.round.usage.cached is not None:
@@ -66,12 +68,14 @@ def continue_early(services: Services, model: Model, fitter: Fitter, relay: Rela
             log.info(
                 "%s | continued %s -> %s between turns", history.conversation, f"{before:,}", f"{fitter.size.tokens:,}"
             )
-            services.idle.attempt(lambda: _warm(model, arrival, fitter.prompt))
+            read = services.ledger.warming.begin(history.conversation, awaited=False)
+            services.idle.attempt(lambda: _warm(model, arrival, fitter.prompt, read))
 
     services.idle.finish(history.scope, decide)
 
 
-async def _warm(model: Model, arrival: Arrival, prompt: Prompt) -> None:
+async def _warm(model: Model, arrival: Arrival, prompt: Prompt, read: Prefill) -> None:
     """Prefill all of `prompt` that stays the same whatever the user says next."""
-    one, other = (replace(prompt, messages=[*prompt.messages, Message("user", text)]) for text in "AB")
-    await model.warm(arrival.dialect.as_chat(arrival.request, one), arrival.dialect.as_chat(arrival.request, other))
+    prompts = (replace(prompt, messages=[*prompt.messages, Message("user", text)]) for text in "AB")
+    one, other = (arrival.dialect.as_chat(arrival.request, each) for each in prompts)
+    await model.warm(one, other, read)

@@ -20,6 +20,7 @@ from proxy.usage.recent import Recent
 from proxy.usage.record import Record, Sent
 from proxy.usage.report import Report
 from proxy.usage.trace import Trace, archived, trace_of
+from proxy.usage.warming import Warmed, Warming
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Ledger:
         self._continued: deque[tuple[str, int]] = deque(maxlen=32)  # so that a retry does not count one again
         self.started = time.time()
         self.live: dict[int, Record] = {}
+        self.warming = Warming()
         self.metrics = Metrics()
         self.metrics.in_flight.set_function(self.live.__len__)
 
@@ -54,7 +56,9 @@ class Ledger:
             log.warning("%s", error)
 
     def _judge(self, record: Record) -> Report:
-        finished = _report(record)
+        cached = record.usage.cached
+        warmed = Warmed() if cached is None else self.warming.claim(record.history.conversation, cached)
+        finished = _report(record, warmed.tokens)
         if record.status in (502, 503):
             self._outage = time.monotonic()
         if not record.sent:
@@ -73,8 +77,10 @@ class Ledger:
         for sent in (sent for sent in record.sent if sent.round.complete):
             now, usage = trace_of(sent, history, record.model, last), sent.round.usage
             if last and usage.prompt and usage.cached is not None:
-                prefill = usage.prefill_seconds or (record.first_token if len(record.sent) == 1 else None)
-                misses += diagnose(last, now, usage.cached, prefill, self._meanwhile(last, record))
+                ahead = warmed if sent is first else Warmed()
+                prefill = usage.prefill_seconds and usage.prefill_seconds + ahead.seconds
+                prefill = prefill or (record.first_token if len(record.sent) == 1 else None)
+                misses += diagnose(last, now, usage.cached - ahead.awaited, prefill, self._meanwhile(last, record))
             traces.append(last := now)
         if traces:
             self._recent.add(traces[-1], history)
@@ -111,8 +117,9 @@ class Ledger:
         return replace(trace_of(sent, replace(history, keys=history.keys[: row["length"]]), record.model), time=0.0)
 
 
-def _report(record: Record) -> Report:
+def _report(record: Record, warmed: int) -> Report:
     usage, first = record.usage, record.sent[0] if record.sent else None
+    all_cached = _total(sent.round.usage.cached for sent in record.sent)
     return Report(
         time=record.time,
         conversation=record.history.conversation,
@@ -123,12 +130,13 @@ def _report(record: Record) -> Report:
         window=record.window,
         metered=(first.metered or None) if first else None,
         prompt=usage.prompt,
-        cached=usage.cached,
+        cached=usage.cached and usage.cached - warmed,
+        warmed=warmed,
         completion=usage.completion,
         first_token=record.first_token,
         seconds=time.monotonic() - record.began,
         all_prompt=_total(sent.round.usage.prompt for sent in record.sent),
-        all_cached=_total(sent.round.usage.cached for sent in record.sent),
+        all_cached=all_cached and all_cached - warmed,
         added_tools=" ".join(tool.name for tool in first.prompt.tools) if first else "",
         deferrals=record.deferrals,
         continuations=record.continuations,

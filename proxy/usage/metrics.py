@@ -10,6 +10,7 @@ _OUTCOMES = ("ok", "hung_up", "failed")
 _TOTALS = {
     "prompt_tokens": "Prompt tokens as the server counted them, recall rounds included.",
     "cached_tokens": "Prompt tokens that the server took from its cache, recall rounds included.",
+    "warmed_tokens": "Cached tokens that the proxy had the server read ahead of the request, and so were no hit.",
     "completion_tokens": "Tokens that the server generated, recall rounds included.",
     "continuations": "Times that a view started again from a table of contents.",
     "deferrals": "Messages that a stub stood in for.",
@@ -47,7 +48,8 @@ class Metrics:
     def count(self, report: Report, generated: int) -> None:
         amounts = {
             "prompt_tokens": report.all_prompt,
-            "cached_tokens": report.all_cached,
+            "cached_tokens": (report.all_cached or 0) + report.warmed,
+            "warmed_tokens": report.warmed,
             "completion_tokens": generated,
             "continuations": len(report.continuations),
             "deferrals": len(report.deferrals),

@@ -28,6 +28,7 @@ class Report:
     metered: int | None = None
     prompt: int | None = None
     cached: int | None = None
+    warmed: int = 0
     completion: int | None = None
     first_token: float | None = None
     seconds: float = 0.0
@@ -53,6 +54,7 @@ class Report:
             f"{self.conversation} m{self.length}",
             f"prompt {count(self.prompt)}/{count(self.window)}",
             f"cached {count(self.cached)}{rate}",
+            f"warmed {self.warmed:,}" if self.warmed else "",
             f"first token {self.first_token:.2f}s" if self.first_token is not None else "",
             *(f"deferred m{number} {before:,} -> {after:,}" for number, before, after in self.deferrals[:3]),
             f"and {len(self.deferrals) - 3} more" if len(self.deferrals) > 3 else "",

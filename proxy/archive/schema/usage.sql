@@ -1,5 +1,6 @@
 -- One row for each request from a harness. NULL is a count that the server did not give.
 -- `prompt`, `cached` and `completion` are the first round's; `all_prompt` and `all_cached` include recall rounds.
+-- `warmed` tokens were read ahead at the proxy's asking. The server reported them as cached, and both counts here do not.
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     time REAL NOT NULL,
@@ -12,6 +13,7 @@ CREATE TABLE requests (
     metered INTEGER,
     prompt INTEGER,
     cached INTEGER,
+    warmed INTEGER NOT NULL DEFAULT 0,
     completion INTEGER,
     first_token REAL,
     seconds REAL NOT NULL,

@@ -6,12 +6,12 @@ import { link } from "./places.js";
 
 export function status(state) {
   if (!state) return [html("i.dot.down"), "The proxy is not answering"];
-  const { requests, prompt_tokens: prompt, cached_tokens: cached } = state.totals;
+  const { requests, prompt_tokens: prompt, cached_tokens: cached, warmed_tokens: warmed } = state.totals;
   const facts = [
     state.mode !== "proxy" && `${state.mode} mode`,
     state.models.at(-1)?.name,
     `${plural(requests, "request")} since the start`,
-    cached && `${percent(cached / prompt)} cached`,
+    cached && `${percent((cached - warmed) / prompt)} cached`,
   ];
   return [html("i.dot"), facts.filter(Boolean).join(" · ")];
 }

@@ -52,6 +52,7 @@ function story(request, place) {
   const facts = [
     clock(request.time),
     `${count(request.cached)} of ${count(request.prompt)} cached`,
+    request.warmed && `${count(request.warmed)} read ahead by warming`,
     request.first_token != null && `first token in ${seconds(request.first_token)}`,
     ...request.continuations.map(([before, after]) => `continued ${count(before)} → ${count(after)}`),
     ...request.deferrals.map(([number, before, after]) => `deferred m${number} ${count(before)} → ${count(after)}`),
