@@ -7,6 +7,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import chain, repeat
 
 import msgspec
 
@@ -17,6 +18,7 @@ from proxy.errors import ChaptersError
 from proxy.window.view import Chapter
 
 _QUICK = 1 << 18  # bytes of an artifact that can be redacted without holding up a stream
+_PAGES = 100
 _UNNOTED = """SELECT h.*, c.owner, c.project FROM unnoted u CROSS JOIN chapters h ON h.id = u.chapter
     CROSS JOIN conversations c ON c.id = h.conversation LIMIT 1"""
 
@@ -67,9 +69,18 @@ def forget(store: Store, messages: Collection[int]) -> None:
 
 
 def purge(store: Store) -> None:
-    """Until this is done, the index has only marked the words of removed notes."""
-    with store.transaction() as connection:
-        connection.execute("INSERT INTO note_search (note_search) VALUES ('optimize')")
+    list(purging(store))
+
+
+def purging(store: Store) -> Iterator[None]:
+    """The index only marks the words of removed notes. This is FTS5's `optimize`, a little for each item taken."""
+    for pages in chain([-_PAGES], repeat(_PAGES)):
+        with store.transaction() as connection:
+            before = connection.total_changes
+            connection.execute("INSERT INTO note_search (note_search, rank) VALUES ('merge', ?)", [pages])
+            if connection.total_changes - before < 2:
+                return
+        yield
 
 
 def labels_in(row: sqlite3.Row) -> Labels:

@@ -2,17 +2,19 @@
 
 import stat
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from proxy.archive import notes, portable, rules
 from proxy.archive.notes import Note
+from proxy.archive.store import Store
 from proxy.conversation.message import artifact_id
 from proxy.errors import ChaptersError, StoreError
 from proxy.knowledge import layout
 from proxy.knowledge.link import Link
 
-_BATCH = 20  # files to a transaction, which the server's requests have to wait for
+_TURN = 0.02  # seconds for which the store is held, and then left to the server's requests
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,30 @@ def pull(link: Link, files: Mapping[str, tuple[int, str]], read: Callable[[str],
     known = dict(map(tuple, store.all("SELECT path, blob FROM pulled WHERE project = ?", [link.project])))
     theirs = {path: entry for path, entry in files.items() if _machine(path) not in ("", link.machine)}
     new = [path for path, (_, blob) in theirs.items() if known.get(path) != blob]
-    for start in range(0, len(new), _BATCH):
-        with store.transaction():
-            for path in new[start : start + _BATCH]:
-                _take(link, path, *theirs[path], read)
+    _in_turns(store, new, lambda path: _take(link, path, *theirs[path], read))
     # A machine that is missing altogether has withdrawn nothing: the repository was emptied, and it may never be back.
     gone = [path for path in known if path not in theirs and f"{_machine(path)}/{layout.MARKER}" in theirs]
-    for path in gone:
-        with store.transaction():
-            _drop(link, path)
-    if gone:
-        notes.purge(store)
+    _in_turns(store, gone, lambda path: _drop(link, path))
+    for _ in notes.purging(store) if gone else ():
+        time.sleep(_TURN)
     return Pulled(sum(not path.endswith(f"/{layout.MARKER}") for path in new), len(gone))
 
 
 def refusals(link: Link) -> dict[str, str]:
     query = "SELECT path, refusal FROM pulled WHERE project = ? AND refusal IS NOT NULL"
     return dict(map(tuple, link.store.all(query, [link.project])))
+
+
+def _in_turns(store: Store, paths: list[str], work: Callable[[str], None]) -> None:
+    """SQLite has no queue of writers, so transactions that follow each other at once would shut the server out."""
+    left = deque(paths)
+    while left:
+        with store.transaction():
+            end = time.monotonic() + _TURN
+            work(left.popleft())
+            while left and time.monotonic() < end:
+                work(left.popleft())
+        time.sleep(_TURN if left else 0)
 
 
 def _machine(path: str) -> str:

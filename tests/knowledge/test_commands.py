@@ -21,9 +21,9 @@ def link(proxy, url):
     return subprocess.run(words, input=f"ann:{TOKEN}\n", env=proxy.env, capture_output=True, text=True, check=True)
 
 
-def test_link_sync_and_unlink(idle_proxy, here, server):
+def test_link_sync_forget_and_unlink(idle_proxy, here, server):
     cli = idle_proxy.cli
-    here.hold(work("Fix the invoice rounding."))
+    name = here.hold(work("Fix the invoice rounding."))
     assert cli("link").stdout == "No project is linked.\n"
     assert "chapters link URL" in cli("sync").stderr
     assert "--project" in cli("link", server.url).stderr
@@ -31,11 +31,16 @@ def test_link_sync_and_unlink(idle_proxy, here, server):
     server.stop()
     failed = cli("sync")
     assert failed.returncode == 1
-    assert "is down or unreachable" in failed.stderr
-    assert "1 file waiting" in failed.stderr
+    for said in (failed.stderr, cli("status").stdout):
+        assert "is down or unreachable" in said
+        assert "1 file waiting" in said
     server.start()
     assert cli("sync").stdout == "shop: 1 pushed, 0 pulled, 0 withdrawn.\n"
     assert json.loads(cli("link", "--json").stdout)[0]["waiting"] == 0
+    assert here.link.mirror.exists()
+    assert cli("forget", name).returncode == 0
+    assert not here.link.mirror.exists()
+    assert cli("sync").stdout == "shop: 0 pushed, 0 pulled, 1 withdrawn.\n"
     assert cli("link", "--remove", "--project", PROJECT).stdout == "shop is not linked.\n"
 
 

@@ -285,6 +285,8 @@ def test_a_forgotten_conversation_is_withdrawn(here, there, server, repository):
     assert here.state.waiting == 1
     assert (here.sync().withdrawn, there.sync().removed) == (2, 2)
     assert "Nothing matches" in there.ask(query="zanzibar")
+    removal.compact(there.store)
+    assert b"zanzibar" not in (there.store.root / "store.db").read_bytes()
     for machine in (here, there):
         machine.sync()
         assert b"What stays." in every_object(machine.link.mirror)
