@@ -126,7 +126,7 @@ def _convert(name: str, value: object, source: str) -> Any:
         value = [value]
     if name == "project" and isinstance(value, str):
         value = unicodedata.normalize("NFC", value)  # macOS spells accents apart in folder names
-    kind = Settings.__annotations__[name]
+    kind: object = Settings.__annotations__[name]
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:

@@ -38,9 +38,9 @@ class Cliff(ServerProcess):
 
 
 def holds(text: str, value: str) -> bool:
-    """Whether the value stands in the text as a whole. A number may have separators or a unit, and a date any order."""
+    """Whether the value stands in the text whole, not in a range. A number may have a unit, and a date any order."""
     text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
-    return all(re.search(rf"(?<!\w)(?<!\d\.){re.escape(word)}(?!\d|\.\d)", text, re.I) for word in value.split())
+    return all(re.search(rf"(?<!\w)(?<!\d[.-]){re.escape(word)}(?!\d|\.\d)", text, re.I) for word in value.split())
 
 
 def harness_for(proxy: ServerProcess, model: ModelServer | None) -> Harness:

@@ -201,6 +201,6 @@ HELD_OUT = [
     ("What's the URL path of the health check?", "pulse", "gauges"),
     ("Which scanner model did we buy?", "Kestrel"),
     ("By when must a refund be paid out?", "21", "28"),
-    ("Give me the support phone number.", "0142", "0177"),
+    ("Give me the support phone number.", "555-0142", "555-0177"),
     ("At what temperature are chilled goods kept?", "5", "18"),
 ]
