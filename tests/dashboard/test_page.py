@@ -60,7 +60,7 @@ def test_a_search_leads_to_the_line_in_a_deferred_result(told, box, page):
 def test_nothing_overflows_a_phone_and_dark_is_dark(told, page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme="dark")
-    for tab, content in (("", ".chart svg"), ("view", ".message"), ("archive", ".lines")):
+    for tab, content in (("", ".chart svg"), ("view", ".message"), ("archive", ".lines"), ("continue", ".tick")):
         page.goto(f"{told[0].url}/chapters/#tab={tab}")
         page.wait_for_selector(content)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340

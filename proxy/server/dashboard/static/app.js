@@ -1,9 +1,10 @@
 // Polls the proxy's state, and draws the place that the URL names.
 
 import { conversationPage } from "./conversation.js";
-import { card, fill, html, note } from "./dom.js";
+import { card, fill, note, refusal } from "./dom.js";
 import { liveRequests, status } from "./live.js";
 import { ask, go, here } from "./places.js";
+import { countWaiting, rulesPage } from "./rules.js";
 import { searchResults } from "./search.js";
 import { sidebar } from "./sidebar.js";
 
@@ -19,9 +20,9 @@ async function draw() {
   const drawing = ++lastDrawing;
   const place = here();
   const newest = listing.conversations.toSorted((one, other) => other.updated - one.updated)[0];
-  const id = place.conversation ?? (place.query ? undefined : newest?.id);
+  const id = place.conversation ?? (place.query || place.rules ? undefined : newest?.id);
   fill(part("conversations"), sidebar(listing, state.live, id));
-  const content = await page(id, place).catch((error) => html("p.error", { role: "alert" }, error.message));
+  const content = await page(id, place).catch(refusal);
   if (drawing !== lastDrawing) return;
   fill(part("page"), content);
   part("page").querySelector(".found")?.scrollIntoView({ block: "center" });
@@ -29,6 +30,7 @@ async function draw() {
 
 async function page(id, place) {
   if (id) return conversationPage(id, place);
+  if (place.rules) return rulesPage();
   if (place.query) return searchResults(place.query);
   return card("No conversations yet", null, note(`Set your harness's base URL to ${location.origin}/v1.`));
 }
@@ -51,9 +53,10 @@ async function poll() {
 /** Someone who is reading is not disturbed: only the overview follows new requests. */
 async function refresh() {
   listing = await ask("api/conversations");
-  const { conversation, tab, query } = here();
-  if (lastDrawing && (tab || query)) fill(part("conversations"), sidebar(listing, state.live, conversation));
+  const { conversation, tab, query, rules } = here();
+  if (lastDrawing && (tab || query || rules)) fill(part("conversations"), sidebar(listing, state.live, conversation));
   else await draw();
+  await countWaiting();
 }
 
 part("search").addEventListener("submit", (event) => {

@@ -1,21 +1,25 @@
 // One conversation. A tab is a function from `{ conversation, summary, requests, request, place }` to nodes.
 
+import { continuing } from "./continue.js";
 import { html } from "./dom.js";
 import { ago, plural } from "./format.js";
 import { overview } from "./overview.js";
 import { ask, link } from "./places.js";
 import { reader } from "./reader.js";
+import { threadList } from "./threads.js";
 import { modelView } from "./view.js";
 
 const TABS = [
   { label: "Overview", draw: overview },
   { name: "view", label: "Model’s view", draw: modelView },
   { name: "archive", label: "Archive", draw: reader },
+  { name: "threads", label: "Threads", draw: threadList },
 ];
+const CONTINUE = { name: "continue", draw: continuing };
 
 export async function conversationPage(id, place) {
   const data = await ask(`api/conversations/${encodeURIComponent(id)}`, { before: place.before });
-  const chosen = TABS.find((tab) => tab.name === place.tab) ?? TABS[0];
+  const chosen = [...TABS, CONTINUE].find((tab) => tab.name === place.tab) ?? TABS[0];
   const request =
     data.requests.find((each) => each.id === Number(place.request)) ??
     data.requests.findLast((each) => each.status === 200) ??
@@ -25,11 +29,17 @@ export async function conversationPage(id, place) {
     html("a", { href: link({ ...base, tab: tab.name }), "aria-current": tab === chosen && "page" }, tab.label),
   );
   const body = await chosen.draw({ ...data, request, place: { ...place, ...base } });
-  return [heading(data.conversation), html("nav.tabs", { "aria-label": "Sections" }, tabs), body];
+  return [heading(data.conversation, chosen), html("nav.tabs", { "aria-label": "Sections" }, tabs), body];
 }
 
-function heading({ id, title, project, parent, fork, length, updated }) {
+function heading({ id, title, project, parent, fork, length, updated }, chosen) {
   const origin = parent && [" · left ", html("a", { href: link({ conversation: parent }) }, parent), ` after m${fork}`];
   const facts = [project, plural(length, "message"), ago(updated)].filter(Boolean).map((fact) => ` · ${fact}`);
-  return html("div.heading", html("h1", title || "Untitled"), html("p.dim", html("span.id", id), facts, origin));
+  const href = link({ conversation: id, tab: CONTINUE.name });
+  return html(
+    "div.heading",
+    html("h1", title || "Untitled"),
+    html("p.dim", html("span.id", id), facts, origin),
+    chosen !== CONTINUE && html("a.button.primary", { href }, "Continue"),
+  );
 }

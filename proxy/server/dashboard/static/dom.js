@@ -29,3 +29,4 @@ export const card = (title, aside, ...body) =>
   html("section.card", { "aria-label": title }, html("div.card-head", html("h2", title), aside), body);
 
 export const note = (text) => html("p.note", text);
+export const refusal = (error) => html("p.error", { role: "alert" }, error.message);

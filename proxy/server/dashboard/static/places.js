@@ -7,9 +7,13 @@ export const link = (place) => `#${encode(place)}`;
 export const go = (place) => location.assign(link(place));
 
 /** Asks the proxy. `path` is relative to /chapters/. Throws the proxy's own message if it refuses. */
-export async function ask(path, values = {}, method = "GET") {
+export const ask = (path, values = {}) => call(`${path}?${encode(values)}`);
+export const post = (path, values = {}) => call(path, { method: "POST", body: JSON.stringify(values) });
+export const steer = (conversation, verb, values) => post(`steer/${encodeURIComponent(conversation)}/${verb}`, values);
+
+async function call(path, options) {
   // Not relative to the page, whose address may hold a password that fetch would refuse.
-  const response = await fetch(`${location.origin}/chapters/${path}?${encode(values)}`, { method });
+  const response = await fetch(`${location.origin}/chapters/${path}`, options);
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error.message);
   return answer;
