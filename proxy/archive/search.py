@@ -8,8 +8,10 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Generic, TypeVar
 
 from proxy.conversation.activity import blocks
@@ -108,7 +110,7 @@ def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int)
     worth = {term: math.log(2 + size / 50 / count) for term, count in counts.items()}
     worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 0)
 
-    best: list[tuple[float, int, Hit[Source]]] = []
+    best: list[tuple[float, int, Iterator[Hit[Source]]]] = []
     seen: set[str] = set()
     for source, first, block, terms in sorted(candidates, key=lambda each: -sum(map(worth.__getitem__, each[3]))):
         if len(best) == limit and best[0][0] >= sum(map(worth.__getitem__, terms)):
@@ -119,11 +121,13 @@ def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int)
             score = sum(map(worth.__getitem__, found))
             if found and (len(best) < limit or score > best[0][0]) and line not in seen:
                 seen.add(line)
-                hit = _hit(source, number, line, lowered.find(max(found, key=worth.__getitem__)), score)
-                (heapq.heappush if len(best) < limit else heapq.heapreplace)(best, (score, -len(seen), hit))
-    hits = [hit for _, _, hit in sorted(best, reverse=True)]
+                find = partial(lowered.find, max(found, key=worth.__getitem__))
+                hits = _hits(source, number, line, score, find(0), find)
+                (heapq.heappush if len(best) < limit else heapq.heapreplace)(best, (score, -len(seen), hits))
+    best.sort(reverse=True)
     # Beside a good match, lines that share only a common word with the query are noise.
-    return [hit for hit in hits if hit.score % _PHRASE >= 0.6 * (hits[0].score % _PHRASE) or hit.exact]
+    good = [hits for score, _, hits in best if score % _PHRASE >= 0.6 * (best[0][0] % _PHRASE) or score >= _PHRASE]
+    return _shared_out(good, limit)
 
 
 def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
@@ -135,29 +139,46 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
         pattern = regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if any_case else 0))
     except (regex.error, RecursionError) as error:
         raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
-    hits: dict[str, Hit[Source]] = {}
+    lines: dict[str, Iterator[Hit[Source]]] = {}
     left = REGEX_SECONDS
+
+    def find(text: str, position: int) -> int:
+        match = pattern.search(text, position, concurrent=True, timeout=max(deadline - time.monotonic(), 1e-6))
+        return match.start() if match else -1
+
     try:
         for document, first, block in pieces:
             # Only matching counts, and each block earns some time, so that a large store is no fault of the regex.
             position, deadline = 0, time.monotonic() + min(left + len(block) * _SECONDS_A_CHARACTER, REGEX_SECONDS)
-            while position <= len(block) and len(hits) < limit:
-                match = pattern.search(block, position, concurrent=True, timeout=max(deadline - time.monotonic(), 1e-6))
-                if not match:
-                    break
-                start = block.rfind("\n", 0, match.start()) + 1
+            while position <= len(block) and len(lines) < limit and (at := find(block, position)) >= 0:
+                start = block.rfind("\n", 0, at) + 1
                 line = block[start:].partition("\n")[0]
                 number = first + block.count("\n", 0, start)
-                hits.setdefault(line, _hit(document, number, line, match.start() - start, _PHRASE))
+                lines.setdefault(line, _hits(document, number, line, _PHRASE, at - start, partial(find, line)))
                 position = start + len(line) + 1
-            if len(hits) == limit:
+            if len(lines) == limit:
                 break
             left = deadline - time.monotonic()
+        deadline = time.monotonic() + REGEX_SECONDS
+        return _shared_out(list(lines.values()), limit)
     except TimeoutError as error:
         raise ChaptersError(f"That regex took over {REGEX_SECONDS:.0f} seconds. Try a simpler one.") from error
-    return list(hits.values())
 
 
-def _hit(source: Source, number: int, line: str, at: int, score: float) -> Hit[Source]:
-    column = max(0, min(at - _SHOWN // 2, len(line) - _SHOWN))
-    return Hit(source, number, column, line[column : column + _SHOWN], column + _SHOWN < len(line), score)
+def _hits(
+    source: Source, number: int, line: str, score: float, at: int, find: Callable[[int], int]
+) -> Iterator[Hit[Source]]:
+    """The match `at` a column and then, in a line too long to show, those that `find` sees beyond it."""
+    while at >= 0:
+        column = max(0, min(at - _SHOWN // 2, len(line) - _SHOWN))
+        cut = column + _SHOWN < len(line)
+        yield Hit(source, number, column, line[column : column + _SHOWN], cut, score)
+        at = find(column + _SHOWN * 5 // 6) if cut else -1  # a match at the very edge was not shown whole
+
+
+def _shared_out(lines: Sequence[Iterator[Hit[Source]]], limit: int) -> list[Hit[Source]]:
+    """Each line's first match, and later ones as far as the limit leaves room."""
+    hits: list[Hit[Source]] = []
+    for done, line in enumerate(lines, 1):
+        hits += islice(line, limit - len(hits) - (len(lines) - done))
+    return hits

@@ -226,3 +226,11 @@ def test_words_before_a_recall_stay_out_of_a_structured_reply(harness, stream):
     replies = says("Let me look.", LOOKUP), says('{"rows": 3}')
     outcome = harness.ask(START, *replies, response_format={"type": "json_object"}, stream=stream)
     assert json.loads(outcome.text) == {"rows": 3}
+
+
+@pytest.mark.parametrize("query", ["KEY_", "/KEY_[A-Z]+/"])
+def test_every_match_in_a_long_line_is_found(harness, query):
+    filler = "var a=1;" * 20_000
+    answer = harness.recall([*START, *step(0, f"{filler}KEY_ONE{filler}KEY_TWO{filler}")], query=query)
+    assert "KEY_ONE" in answer
+    assert "KEY_TWO" in answer
