@@ -8,7 +8,6 @@ import zstandard
 
 from proxy import codec
 from proxy.archive.store import Store
-from proxy.errors import StoreError
 
 _LONG = 8192  # characters from which a string gets a blob of its own
 
@@ -29,7 +28,7 @@ class Packed:
 def pack(encoded: bytes) -> Packed:
     """`[value, [[path, sha], ...]]`, where each long string has been taken out of the value at `path`."""
     if len(encoded) < _LONG:
-        return Packed(zstandard.compress(b"[%b,[]]" % encoded))
+        return Packed(_compress(b"[%b,[]]" % encoded))
     blobs: dict[str, bytes] = {}
     places: list[tuple[list[Any], str]] = []
 
@@ -42,11 +41,11 @@ def pack(encoded: bytes) -> Packed:
             return value
         data = codec.encode(value)
         places.append((path, sha := codec.sha256(data)))
-        blobs[sha] = zstandard.compress(data)
+        blobs[sha] = _compress(data)
         return None
 
     value = hoist(codec.loads(encoded), [])
-    return Packed(zstandard.compress(codec.dumps([value, places])), blobs)
+    return Packed(_compress(codec.dumps([value, places])), blobs)
 
 
 def unpack(store: Store, body: bytes) -> Any:
@@ -61,7 +60,7 @@ def unpack(store: Store, body: bytes) -> Any:
 
 def put(store: Store, data: bytes, sha: str) -> None:
     if not store.one("SELECT 1 FROM blobs WHERE sha = ?", [sha]):
-        compressed = zstandard.compress(data)
+        compressed = _compress(data)
         with store.transaction() as connection:
             connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [sha, compressed])
 
@@ -69,12 +68,17 @@ def put(store: Store, data: bytes, sha: str) -> None:
 def get(store: Store, sha: str) -> bytes:
     row = store.one("SELECT data FROM blobs WHERE sha = ?", [sha])
     if row is None or codec.sha256(data := _decompress(store, row[0])) != sha:
-        raise StoreError(f"The store in {store.root} is damaged: blob {sha[:12]} is missing or altered.")
+        raise store.damaged(f"blob {sha[:12]} is missing or altered")
     return data
+
+
+def _compress(data: bytes) -> bytes:
+    """SQLite has no checksums, and without one an altered byte would often decompress to other text."""
+    return zstandard.ZstdCompressor(write_checksum=True).compress(data)
 
 
 def _decompress(store: Store, data: bytes) -> bytes:
     try:
         return zstandard.decompress(data)
     except zstandard.ZstdError as error:
-        raise StoreError(f"The store in {store.root} is damaged: {error}") from error
+        raise store.damaged(str(error)) from error

@@ -17,7 +17,9 @@ from proxy.errors import ChaptersError, StoreError
 
 FORMAT = 1
 DATABASE = "store.db"
+DRAFT = f"{DATABASE}-draft"  # each file while it is being written, so a kill leaves one scrap at most
 _OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups")
+_SIGNS_OF_USE = (f"{DATABASE}-wal", "chapters/*/c[0-9]*-m*.md", f"artifacts/??/{'?' * 64}")
 
 
 class Store:
@@ -36,12 +38,17 @@ class Store:
         if version > FORMAT:
             raise StoreError(f"The store in {root} is in format {version}; this release reads {FORMAT}. Upgrade it.")
         if version < 1:
-            raise StoreError(f"{root / DATABASE} is damaged, or is not a chapters store. It was left as it is.")
-        self.salt: str = self.one("SELECT value FROM meta WHERE name = 'salt'")[0]
+            raise self.damaged(f"{DATABASE} is empty, or is another program's")
+        if not (salt := self.one("SELECT value FROM meta WHERE name = 'salt'")):
+            raise self.damaged("its salt is missing")
+        self.salt: str = salt[0]
 
     def owner(self, api_key: str) -> str:
         """Tells API keys apart without holding anything that gives one away."""
         return hmac.new(self.salt.encode(), encode(api_key), "sha256").hexdigest()[:32]
+
+    def damaged(self, cause: str) -> StoreError:
+        return StoreError(f"The store in {self.root} is damaged: {cause}. It was left as it is; see `chapters verify`.")
 
     def all(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
         with self._reporting("read"):
@@ -75,19 +82,19 @@ class Store:
         """The file appears whole or not at all, and is on the disk before anything can cite it."""
         if self._mode == "ro":
             raise StoreError("The store was opened for reading only.")
-        target = self.root / path
-        with self._reporting("write"):
+        draft = self.root / DRAFT
+        with self.transaction():  # for its lock, which other processes respect too
             for folder in reversed(Path(path).parents[:-1]):
                 (self.root / folder).mkdir(mode=0o700, exist_ok=True)
-            descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".", suffix=".tmp")
             try:
-                with os.fdopen(descriptor, "wb") as file:
+                draft.touch(mode=0o600)
+                with draft.open("wb") as file:
                     file.write(data)
                     file.flush()
-                    os.fsync(descriptor)
-                Path(temporary).replace(target)
+                    os.fsync(file.fileno())
+                draft.replace(self.root / path)
             finally:
-                Path(temporary).unlink(missing_ok=True)
+                draft.unlink(missing_ok=True)
 
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
@@ -103,29 +110,37 @@ class Store:
         """Built aside and linked into place, so that a database that exists is always complete."""
         with self._reporting("create"):
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if any(self.root.glob("chapters/*/c[0-9]*-m*.md")):
-                raise StoreError(f"{self.root} has chapters but no {DATABASE}. Restore it, or name another --store.")
+            used = any(any(self.root.glob(pattern)) for pattern in _SIGNS_OF_USE)
+            if used and not (self.root / DATABASE).exists():  # a rival may have made it just now
+                raise StoreError(f"The store in {self.root} has no {DATABASE}. Restore it, or name another --store.")
             if not any(self.root.iterdir()):  # a folder with other things in it is not ours to close
                 self.root.chmod(0o700)
-            if not (self.root / ".gitignore").exists():
-                self.write_file(".gitignore", "".join(f"/{name}\n" for name in _OURS).encode())
             with tempfile.TemporaryDirectory(dir=self.root, prefix=f"{DATABASE}-") as folder:
-                draft = Path(folder) / DATABASE
-                draft.touch(mode=0o600)
-                _build(draft)
-                try:
-                    (self.root / DATABASE).hardlink_to(draft)  # unlike a rename, this cannot replace a rival's
-                except FileExistsError:
-                    return
-                except OSError:  # a file system without links
-                    draft.rename(self.root / DATABASE)
+                ignore, database = Path(folder) / ".gitignore", Path(folder) / DATABASE
+                ignore.touch(mode=0o600)
+                ignore.write_text("".join(f"/{name}\n" for name in _OURS))
+                database.touch(mode=0o600)
+                _build(database)
+                for draft in (ignore, database):
+                    _place_unless_taken(draft, self.root / draft.name)
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"Cannot {verb} the store in {self.root}: {error}") from error
+            cause = str(error).partition(" with text ")[0]  # sqlite3 goes on to quote a value that it cannot decode
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self.damaged(cause) from error
+            raise StoreError(f"Cannot {verb} the store in {self.root}: {cause}") from error
+
+
+def _place_unless_taken(draft: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(draft)  # unlike a rename, this cannot replace a rival's
+    except OSError:
+        if not target.exists():  # a file system without links
+            draft.rename(target)
 
 
 def _build(path: Path) -> None:

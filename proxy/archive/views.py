@@ -90,7 +90,7 @@ class Views:
             )
         kept = view.entries[: len(view.entries) - len(added)]
         entries = kept + tuple(replace(entry, artifacts=()) for entry in added)
-        return self._remember(replace(view, entries=entries, id=cursor.lastrowid or 0))
+        return self._remember(replace(view, entries=entries, id=cursor.lastrowid or 0), superseded=view.id)
 
     def discard(self, key: bytes, lane: str) -> None:
         """Make the views at `key` unreachable. Those that grew from them still need their entries."""
@@ -98,11 +98,16 @@ class Views:
             connection.execute("UPDATE views SET lane = '' WHERE key = ? AND lane = ?", [key, lane])
 
     def _row(self, record: int) -> sqlite3.Row:
-        return self._store.all("SELECT * FROM views WHERE id = ?", [record])[0]
+        if not (rows := self._store.all("SELECT * FROM views WHERE id = ?", [record])):
+            raise self._store.damaged(f"view {record} is missing")
+        return rows[0]
 
-    def _remember(self, view: View) -> View:
+    def _remember(self, view: View, superseded: int = 0) -> View:
+        """A superseded view is the first to go, or busy conversations would push out one that is only slow."""
         with self._lock:
             self._recent[view.id] = view
+            if superseded in self._recent:
+                self._recent.move_to_end(superseded, last=False)
             if len(self._recent) > _REMEMBERED:
                 self._recent.popitem(last=False)
         return view
