@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -15,6 +16,7 @@ from proxy.archive.views import lane_of
 from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
 from proxy.backends.transport import Reply
+from proxy.conversation.commands import OMITTED
 from proxy.conversation.identity import Scope, extend
 from proxy.conversation.message import Message
 from proxy.dialects import sse
@@ -54,6 +56,11 @@ def arrive(
         # Many conversations begin with the same words. Each gets today's header and rules.
         view = View(arrival.request.header, gauge=Gauge(reply=view.gauge.reply))
     return replace(arrival, effects=effects.due(services.store, history, view)), view
+
+
+def _whole_after(length: int, messages: Sequence[Message]) -> list[Entry]:
+    new = enumerate(messages[length:], length + 1)
+    return [admission.repaired(number, message) for number, message in new if message.role != OMITTED]
 
 
 class Exchange:
@@ -183,7 +190,7 @@ class Exchange:
     async def _send(self, path: str, first: bool) -> None:
         fitter, relay, record, arrival = self._fitter, self._relay, self._record, self._arrival
         if fitter.must_be_stored:  # before the model can see a reference, never after
-            await asyncio.to_thread(fitter.store, arrival.history.tip, self._lane, record=first)
+            await self._store_view(first)
         if first:
             self._at_tip, record.deferrals = fitter.view, self._deferrals()
         prompt, left = fitter.prompt, self._left()
@@ -201,6 +208,21 @@ class Exchange:
         self._learn(left)
         if first:
             self._at_tip = fitter.view
+
+    async def _store_view(self, first: bool) -> None:
+        """When the store cannot be written, new messages go on whole if they fit, so that nothing refers to it."""
+        fitter, stored, history = self._fitter, self._stored, self._arrival.history
+        try:
+            await asyncio.to_thread(fitter.store, history.tip, self._lane, record=first)
+        except StoreError:
+            if not first or self._arrival.effects:
+                raise
+            whole = await asyncio.to_thread(_whole_after, stored.length, fitter.context.messages)
+            fitter.view = replace(stored, header=fitter.view.header).plus(*whole)
+            await fitter.measure(exactly=True)
+            if fitter.slack < 0:
+                raise
+            self._record.continuations.clear()
 
     async def _receive(self, reply: Reply) -> None:
         relay, record, events = self._relay, self._record, sse.Splitter()
@@ -248,7 +270,8 @@ class Exchange:
                     self._fitter.store(extend(history.tip, self._relay.message()), self._lane)
         except StoreError as error:
             log.warning("%s", error)
-        self._services.ledger.close(record)
+        finally:
+            self._services.ledger.close(record)
 
     def _deferrals(self) -> list[tuple[int, int, int]]:
         context = self._fitter.context
