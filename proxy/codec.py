@@ -7,13 +7,18 @@ so everything here carries it; only `scrub` removes it, on the way to a server.
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 Json = dict[str, Any]
 
+DEEPEST = 200  # arrays and objects, one inside another
+MOST_VALUES = 2_000_000
+
+_SLICE = 1 << 20  # bytes looked at in one go, which holds up other threads for a few milliseconds at most
+_PUNCTUATION = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b"[]{},"))
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -42,6 +47,25 @@ def printable(text: str) -> str:
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def check_shape(*documents: bytes) -> None:
+    """Raises ValueError for JSON that would take too much stack or memory to decode, without decoding it."""
+    values, short = 0, sum(map(len, documents)) <= MOST_VALUES
+    for document in documents:
+        if short and document.count(b"[") + document.count(b"{") <= DEEPEST:
+            continue
+        brackets = b""
+        for marks in _punctuation(document):
+            values += marks.count(b",") + marks.count(b"[")
+            brackets += marks.replace(b",", b"")
+            if max(values, len(brackets) // 2) > MOST_VALUES:
+                raise ValueError(f"its JSON has more than the limit of {MOST_VALUES:,} values")
+        depth = 0
+        while b"[]" in brackets:
+            brackets, depth = brackets.replace(b"[]", b""), depth + 1  # the innermost level, everywhere
+            if depth > DEEPEST:
+                raise ValueError(f"its JSON is nested deeper than the limit of {DEEPEST} levels")
 
 
 def split_object(data: bytes) -> dict[str, bytes]:
@@ -81,6 +105,16 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def _punctuation(data: bytes) -> Iterator[bytes]:
+    """The brackets and commas that are not in strings, a slice at a time, with braces given as brackets."""
+    in_string, unfinished = 0, b""
+    for start in range(0, len(data), _SLICE):
+        piece = (unfinished + data[start : start + _SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        parts = piece.split(b'"')
+        yield b"".join(parts[in_string::2]).translate(*_PUNCTUATION)
+        in_string, unfinished = (in_string + len(parts) - 1) % 2, b"\\" * piece.endswith(b"\\")
 
 
 def _expect(kind: type, value: Any) -> Any:

@@ -29,10 +29,13 @@ class ServerError(ChaptersError):
 
 
 def reportable(error: Exception) -> ChaptersError:
-    """A bug is logged with where it happened but not with its message, which could quote a conversation."""
+    """Anything but a ChaptersError is a bug, and is logged."""
     if isinstance(error, ChaptersError):
         return error
-    logging.getLogger(__name__).error(
-        "%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-    )
+    logging.getLogger(__name__).error("%s", whereabouts(error))
     return ChaptersError(f"The proxy failed with {type(error).__name__}; its log has the details.", 500, "proxy_error")
+
+
+def whereabouts(error: BaseException) -> str:
+    """Its kind and where it happened, but not its message, which could quote a conversation or a key."""
+    return f"{type(error).__name__} at\n{''.join(traceback.format_tb(error.__traceback__))}".rstrip()

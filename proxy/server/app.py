@@ -11,6 +11,7 @@ from proxy.conversation.commands import unanswered_command
 from proxy.dialects import DIALECTS
 from proxy.errors import ChaptersError, reportable
 from proxy.server import dashboard, guards, indexing, reports, sharing, steering, token_count
+from proxy.server.body import LARGEST_BODY, read_body
 from proxy.server.exchange import Exchange, arrive
 from proxy.server.headers import onward
 from proxy.server.outlet import Outlet
@@ -18,8 +19,6 @@ from proxy.server.passthrough import pass_through
 from proxy.server.routing import dialect_of, scope_of, server_path
 from proxy.server.services import SERVICES, Services
 from proxy.server.shadow import shadow
-
-LARGEST_BODY = 128 << 20
 
 
 def create_app(services: Services) -> web.Application:
@@ -37,12 +36,8 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
     try:
         guards.check(request, request.app[SERVICES].settings.key)
         return await handler(request)
-    except web.HTTPRequestEntityTooLarge:
-        error = ChaptersError(f"The request is larger than the limit of {LARGEST_BODY >> 20} MiB.", 413)
     except (web.HTTPException, ConnectionError):
         raise
-    except web.RequestPayloadError:
-        error = ChaptersError("The request's body is cut short, or is not in the encoding that it names.")
     except Exception as caught:
         error = reportable(caught)
     dialect = dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
@@ -60,7 +55,7 @@ async def _proxy(request: web.Request) -> web.StreamResponse:
     if dialect is None:
         return await pass_through(request, path, services.backend.transport)
 
-    body, began = await request.read(), time.monotonic()
+    body, began = await read_body(request), time.monotonic()
     scope = scope_of(request, dialect)
     async with services.idle.request(scope):
         arrival, view = await asyncio.to_thread(arrive, services, dialect, scope, body)

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from proxy import codec
 from proxy.errors import ChaptersError
-from proxy.server.headers import api_key
+from proxy.server.headers import KEY_HEADERS, key_in
 from proxy.settings import Settings
 
 # No one can register these names, so no web page can be served from them and then be pointed at this machine.
@@ -32,7 +32,7 @@ def require_key_off_loopback(settings: Settings) -> None:
 
 def check(request: web.Request, key: str) -> None:
     headers = request.headers
-    if key and not any(hmac.compare_digest(codec.encode(given), codec.encode(key)) for given in _keys(request)):
+    if key and not any(_holds(name, headers.get(name, ""), key) for name in KEY_HEADERS):
         raise ChaptersError("This proxy needs its key, as the API key or as a password.", 401, "invalid_api_key")
     host = headers.get("host", "").lower()
     name = host.partition("]")[0].lstrip("[") if host.startswith("[") else host.partition(":")[0]
@@ -44,9 +44,15 @@ def check(request: web.Request, key: str) -> None:
         raise ChaptersError("Web pages from other origins may not use this proxy.", 403, "forbidden")
 
 
-def _keys(request: web.Request) -> list[str]:
-    keys = api_key(request.headers).split("\n")
-    if request.headers.get("authorization", "").lower().startswith("basic "):  # a browser, at the dashboard
+def is_from_own_page(request: web.Request) -> bool:
+    """Whether a browser says that the dashboard is asking."""
+    origin = request.headers.get("origin", "").lower()
+    return request.headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] == request.host.lower()
+
+
+def _holds(header: str, value: str, key: str) -> bool:
+    given = [key_in(header, value)]
+    if header == "authorization" and value.lower().startswith("basic "):  # a browser, at the dashboard
         with suppress(ValueError):
-            keys.append(base64.b64decode(keys[0]).decode().partition(":")[2])
-    return keys
+            given.append(base64.b64decode(given[0]).decode().partition(":")[2])
+    return header in KEY_HEADERS and any(hmac.compare_digest(codec.encode(one), codec.encode(key)) for one in given)

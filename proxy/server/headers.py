@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+
 # These describe one connection, or a body that has been decoded on the way.
 _OF_THE_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding"),
@@ -15,5 +17,10 @@ def onward(headers: Mapping[str, str]) -> dict[str, str]:
 
 def api_key(headers: Mapping[str, str]) -> str:
     """`headers` has lower-case names, or ignores case."""
-    bearer = headers.get("authorization", "").split(None, 1)[-1:]
-    return "\n".join(dict.fromkeys(filter(None, [*bearer, headers.get("x-api-key"), headers.get("api-key")])))
+    keys = (key_in(name, headers.get(name, "")) for name in KEY_HEADERS)
+    return "\n".join(dict.fromkeys(filter(None, keys)))
+
+
+def key_in(header: str, value: str) -> str:
+    """The value without a scheme such as `Bearer`."""
+    return "".join(value.split(None, 1)[-1:]) if header == "authorization" else value

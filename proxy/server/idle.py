@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
-from proxy.errors import ChaptersError
+from proxy.errors import reportable
 
 log = logging.getLogger(__name__)
 
@@ -59,5 +59,5 @@ class Idle:
 async def _logged(job: Job) -> None:
     try:
         await job()
-    except ChaptersError as error:
-        log.warning("Background work failed with %s.", error.status)
+    except Exception as error:
+        log.warning("Background work failed with %s.", reportable(error).status)

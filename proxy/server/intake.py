@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress, count
 from operator import is_not, ne
 from typing import Any
 
+from proxy import codec
 from proxy.archive import lineage
 from proxy.archive.store import Store
 from proxy.conversation import habits
 from proxy.conversation.identity import History, Scope
-from proxy.conversation.message import Message
+from proxy.conversation.message import Header, Message
 from proxy.dialects.base import Dialect, Request
 from proxy.errors import ChaptersError
 from proxy.steering.state import Effect
@@ -61,6 +63,7 @@ class Intake:
             if len(request.items) > MOST_MESSAGES:
                 raise ValueError(f"it has {len(request.items):,} messages, and the limit is {MOST_MESSAGES:,}")
             request.header.weight  # noqa: B018 (decodes it, here where that is caught, and off the event loop)
+            _check(request.header)
             shared, seen = self._closest(scope, request.items)
             read = _read(dialect, request.items, shared, seen)
         except ValueError as error:
@@ -86,10 +89,10 @@ class Intake:
                 continue
             start = body.find(seen.items[0], 0, len(body) - len(seen.middle)) + len(seen.items[0])
             if start >= len(seen.items[0]) and body.startswith(seen.middle, start):
-                request = dialect.parse(body[:start] + body[start + len(seen.middle) :])
+                request = _parsed(dialect, body[:start] + body[start + len(seen.middle) :])
                 if request and request.items[:2] == [seen.items[0], seen.items[-_UNSETTLED]]:
                     return replace(request, items=[*seen.items[:-_UNSETTLED], *request.items[1:]])
-        return dialect.parse(body)
+        return _parsed(dialect, body)
 
     def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
         best = 0, _Seen((), (), (), History(scope))
@@ -109,13 +112,27 @@ class Intake:
             self._seen = kept
 
 
+def _parsed(dialect: Dialect, body: bytes) -> Request | None:
+    if len(body) > codec.MOST_VALUES:  # in a shorter one, only what is new needs checking
+        codec.check_shape(body)
+    return dialect.parse(body)
+
+
+@lru_cache(maxsize=32)
+def _check(header: Header) -> None:
+    codec.check_shape(*header.wire, *header.tools)
+
+
 def _read(dialect: Dialect, items: Sequence[bytes], shared: int, seen: _Seen) -> list[tuple[int, Message]]:
     """Read only the items after the `shared` ones. A reply can span items, so one at the edge is read again."""
     read = list(seen.read)
     while read and (read[-1][0] > shared or (read[-1][0] == shared and read[-1][1].role == "assistant")):
         read.pop()
     start = read[-1][0] if read else 0
-    return read + [(start + end, message) for end, message in dialect.read(items[start:])]
+    codec.check_shape(*items[start:])
+    new = [(start + end, message) for end, message in dialect.read(items[start:])]
+    codec.check_shape(*(codec.encode(call.arguments) for _, message in new for call in message.calls))  # JSON too
+    return read + new
 
 
 def _middle(body: bytes, items: Sequence[bytes]) -> memoryview | None:

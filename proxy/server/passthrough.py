@@ -6,15 +6,19 @@ from aiohttp import web
 
 from proxy.backends.transport import Call, Transport
 from proxy.errors import ServerError
+from proxy.server.body import read_body
 from proxy.server.headers import onward
+
+# A page that the server sends would have the dashboard's origin, and so could read the archive.
+_SANDBOX = {"content-security-policy": "sandbox"}
 
 
 async def pass_through(
     request: web.Request, path: str, transport: Transport, watch: Callable[[bytes], None] | None = None
 ) -> web.StreamResponse:
     """`watch` is shown each piece of the answer."""
-    async with transport.open(Call(request.method, path, onward(request.headers), await request.read())) as reply:
-        response = web.StreamResponse(status=reply.status, headers=onward(reply.headers))
+    async with transport.open(Call(request.method, path, onward(request.headers), await read_body(request))) as reply:
+        response = web.StreamResponse(status=reply.status, headers=onward(reply.headers) | _SANDBOX)
         await response.prepare(request)
         try:
             async for chunk in reply.chunks:

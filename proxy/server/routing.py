@@ -30,6 +30,8 @@ def scope_of(request: web.Request, dialect: Dialect) -> Scope:
 
 def server_path(request: web.Request) -> str:
     """The path and query to ask the server for. Never a whole URL, so a request cannot choose another server."""
+    if ".." in re.split(r"[/\\]", request.path):  # behind a gateway, the path above the upstream's is another server
+        raise ChaptersError("A path may not hold '..'.")
     return _split(request)[1]
 
 

@@ -14,7 +14,7 @@ from proxy.archive.views import Views
 from proxy.backends.model import Backend
 from proxy.backends.tokenizer import load_tokenizer
 from proxy.backends.transport import Transport
-from proxy.errors import ChaptersError
+from proxy.errors import ChaptersError, whereabouts
 from proxy.server import guards
 from proxy.server.app import create_app
 from proxy.server.idle import Idle
@@ -32,6 +32,8 @@ _LONGEST_GOODBYE = 3600  # seconds that a reply under way may take to finish; a 
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
     sys.setswitchinterval(0.001)  # so that a thread busy with a huge message holds up a stream only this long
+    for library in ("aiohttp.server", "asyncio"):
+        logging.getLogger(library).addFilter(_without_quotations)
     if sys.platform == "win32":
         asyncio.run(_serve(settings))
     else:
@@ -49,7 +51,11 @@ async def running(settings: Settings, transport: Transport) -> AsyncIterator[str
         backend = Backend(transport, settings, load_tokenizer(settings.tokenizer) if settings.tokenizer else None)
         services = Services(settings, store, Intake(store), Views(store), backend, Ledger(store), Idle())
         runner = web.AppRunner(
-            create_app(services), handler_cancellation=True, access_log=None, shutdown_timeout=_LONGEST_GOODBYE
+            create_app(services),
+            handler_cancellation=True,
+            auto_decompress=False,  # `read_body` does that, off the event loop
+            access_log=None,
+            shutdown_timeout=_LONGEST_GOODBYE,
         )
         await runner.setup()
         try:
@@ -79,6 +85,13 @@ async def _serve(settings: Settings) -> None:
         )
         await stop.wait()
         log.info("Stopping once the replies under way have finished.")
+
+
+def _without_quotations(record: logging.LogRecord) -> bool:
+    """aiohttp's errors quote the line that it could not parse, and asyncio's the arguments of what failed."""
+    if record.exc_info and (error := record.exc_info[1]):
+        record.msg, record.args, record.exc_info = "%s: %s", (record.name, whereabouts(error)), None
+    return True
 
 
 async def _listen(runner: web.AppRunner, settings: Settings) -> str:

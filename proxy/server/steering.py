@@ -10,6 +10,8 @@ from proxy import codec
 from proxy.archive import rules
 from proxy.conversation.commands import RECEIPT
 from proxy.errors import ChaptersError, StoreError
+from proxy.server import guards
+from proxy.server.body import read_body
 from proxy.server.intake import Arrival
 from proxy.server.outlet import Outlet
 from proxy.server.services import SERVICES, Services
@@ -18,6 +20,7 @@ from proxy.steering.desk import Desk, owners_desk
 from proxy.steering.state import Outcome
 from proxy.window.view import View
 
+_LARGEST_ARGUMENTS = 1 << 20
 _ASKS_FOR_TITLE = re.compile(r"\btitle generator\b|\b(?:generate|write|create|provide)\b[^.\n]{0,60}\btitle\b", re.I)
 
 
@@ -88,7 +91,7 @@ async def _rules(request: web.Request) -> web.Response:
 
 async def _decide_rule(request: web.Request) -> web.Response:
     # A model with a fetch tool can post here, but only a browser says that the dashboard's own page asked.
-    if request.headers.get("sec-fetch-site") != "same-origin" and not request.headers.get("origin"):
+    if not guards.is_from_own_page(request):
         raise ChaptersError("Rules are approved on the dashboard, or with `chapters rule approve`.", 403, "forbidden")
     services, name = request.app[SERVICES], request.match_info["rule"]
     if request.match_info["verb"] == "approve":
@@ -100,7 +103,7 @@ async def _decide_rule(request: web.Request) -> web.Response:
 
 async def _arguments(request: web.Request) -> dict[str, str]:
     with suppress(ValueError, RecursionError):
-        given = codec.loads(await request.read() or b"{}")
+        given = codec.loads(await read_body(request, _LARGEST_ARGUMENTS) or b"{}")
         if isinstance(given, dict) and all(isinstance(value, str) for value in given.values()):
             return given
     raise ChaptersError('The body is a JSON object of strings, such as {"text": "Hello."}.')

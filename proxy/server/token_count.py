@@ -6,6 +6,7 @@ import time
 from aiohttp import web
 
 from proxy.dialects import DIALECTS
+from proxy.server.body import read_body
 from proxy.server.exchange import arrive
 from proxy.server.fitting import Fitter
 from proxy.server.headers import onward
@@ -25,7 +26,7 @@ def setup(app: web.Application) -> None:
 async def _count(request: web.Request) -> web.StreamResponse:
     """The view is decided and thrown away. What is counted may never be sent, and must not become a branch."""
     services, dialect = request.app[SERVICES], DIALECTS["messages"]
-    scope, body = scope_of(request, dialect), await request.read()
+    scope, body = scope_of(request, dialect), await read_body(request)
     async with services.idle.request(scope):
         arrival, stored = await asyncio.to_thread(arrive, services, dialect, scope, body, keep=False)
         if arrival is None:
