@@ -45,8 +45,8 @@ export async function continuing({ conversation: { id } }) {
     { on: { submit, keydown } },
     drawChapters(),
     html("label", "Handoff note", handoff),
-    verdict,
-    html("div.actions", button, note("The next request starts from the table of contents and this note.")),
+    note("The next request starts from the table of contents and this note."),
+    html("div.submit", verdict, button),
   );
   return fill(holder, card("Continue from here", null, form));
 }
