@@ -61,6 +61,19 @@ def locate(past: Past, ref: str) -> tuple[Past, Target | None]:
         raise
 
 
+def is_reference(past: Past, word: str) -> bool:
+    """Whether a word is to be opened rather than searched for. Hex may be a commit's, and eight letters any word."""
+    address = references.bare(word)
+    name, _, within = address.partition("/")
+    if references.numbered(address) or (_LOCAL.fullmatch(name) and references.numbered(within)):
+        return True
+    try:
+        locate(past, word)
+    except ChaptersError:
+        return bool(pulled.ADDRESS.fullmatch(address))
+    return True
+
+
 def _artifact(past: Past, prefix: str | None) -> tuple[Past, Target] | None:
     """A chapter from elsewhere cites an artifact by its id alone."""
     for earlier in linked(past) if prefix else ():
