@@ -7,12 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from proxy import codec
-from proxy.archive import portable, removal, rules
+from proxy.archive import portable, redaction, removal, rules
 from proxy.errors import ChaptersError
 from proxy.knowledge import link, remote, state
 from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
 from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, every_object, git, paths, work
 from tests.support.chat import call, log_text, result, says, user
+
+HEX = "9c1e5b7d" * 8
+MORE_TOKENS = [
+    *(prefix + RANDOM for prefix in ("xai-", "nvapi-", "ya29.", "GOCSPX-", "whsec_", "dckr_pat_", "hvs.", "tskey-")),
+    *(prefix + HEX for prefix in ("dop_v1_", "shpat_")),
+    "123456789:AA" + RANDOM,
+    "AGE-SECRET-KEY-1" + RANDOM.upper() * 2,
+]
 
 
 @pytest.fixture(params=["path", "http"])
@@ -154,8 +162,12 @@ def test_indexes_are_rebuilt_from_the_files(pair):
 
 def test_no_secret_reaches_a_git_object(here, server, repository):
     here.join(server.url, TOKEN)
-    planted = [*((token, token) for token in TOKENS), *((form.format(value), value) for form, value in PLACES)]
+    planted = [
+        *((token, token) for token in TOKENS + MORE_TOKENS),
+        *((form.format(value), value) for form, value in PLACES),
+    ]
     planted += [("\n".join([BEGIN, *KEY_LINES, END]), KEY_LINES[1]), (f"it is {TOKEN}", TOKEN)]
+    planted += [(f"https://hooks.slack.com/services/{RANDOM}", RANDOM)]
     everything = "\n".join(text for text, _ in planted)
     for text, _ in planted:  # each as a title, cut off in a title, and as a command, an error and an artifact
         run = says(None, call("a", "bash", command=f"{'x' * 90} {text}"))
@@ -166,9 +178,10 @@ def test_no_secret_reaches_a_git_object(here, server, repository):
 
     assert len(paths(repository)) > 2 * len(planted)
     published = every_object(repository).lower()
-    secrets = {value for _, value in planted if len(value) > 4} | {RANDOM[:7]}
+    secrets = {value for _, value in planted if len(value) > 4} | {RANDOM[:7], HEX[:12]}
     assert [secret for secret in secrets if secret.lower().encode() in published] == []
-    assert b"[redacted:private-key]" in published
+    kinds = {*redaction._FORMATS, *dict(redaction._AFTER), "secret"}
+    assert [kind for kind in kinds if f"[redacted:{kind}]".encode() not in published] == []
 
 
 def test_no_published_hash_depends_on_a_secret(tmp_path, repository):
