@@ -63,7 +63,7 @@ def rule_path(sha: str) -> str:
 
 def add(store: Store, project: str, text: str, category: str, author: str, origin: str = "") -> Rule:
     """Write a rule, unapproved. `author` is person or model. The same rule again is the same file."""
-    text = codec.printable(text).replace("\r\n", "\n").strip()
+    text = "\n".join(codec.printable(text).splitlines()).strip()
     if not 0 < len(text) <= LONGEST:
         raise ChaptersError(f"A rule has 1 to {LONGEST:,} characters; this one has {len(text):,}.")
     if not re.fullmatch(_CATEGORY, category):
@@ -72,8 +72,10 @@ def add(store: Store, project: str, text: str, category: str, author: str, origi
     data = f"---\n{head}\n---\n{text}\n".encode()
     sha = codec.sha256(data)
     with store.transaction() as connection:
-        if not (store.root / rule_path(sha)).exists():
+        if not artifacts.is_intact(store, rule_path(sha), sha):
             store.write_file(rule_path(sha), data)
+            # Altering or deleting the file may have been meant to end the rule.
+            connection.execute("UPDATE rules SET approved = NULL WHERE sha = ?", [sha])
         blobs.put(store, data, sha)
         connection.execute("INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, NULL)", [sha, project, origin, time.time()])
     return find(store, sha)
@@ -106,7 +108,7 @@ def approve(store: Store, prefix: str, budget: int) -> Rule:
     with store.transaction() as connection:
         rule = find(store, prefix)
         if not rule.intact:
-            raise ChaptersError(f"{rule.path} has been altered since it was written. Add the new text as a new rule.")
+            raise ChaptersError(f"{rule.path} has been altered since it was written. Add the text that you want again.")
         together = [*(other for other in in_force(store, rule.project) if other.sha != rule.sha), rule]
         if (total := sum(each.tokens for each in together)) > budget:
             sizes = ", ".join(f"{each.id} {each.tokens:,}" for each in together)
