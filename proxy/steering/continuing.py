@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from proxy.archive import catalog, chapters, links
 from proxy.errors import ChaptersError
-from proxy.steering import ranges, telling
+from proxy.steering import plan, ranges, telling
 from proxy.steering.desk import Desk
+from proxy.steering.plan import Planned
 from proxy.steering.state import Continue, Outcome, Resume
 from proxy.window import meter, segmentation, toc
 from proxy.window.continuation import continued
-from proxy.window.segmentation import one_line
 from proxy.window.view import Chapter
 
 _NOTE_SHARE = 8  # a handoff note may take one part in this many of the room
@@ -49,10 +49,12 @@ def continue_(desk: Desk, note: str = "", chapter: str = "", inline: str = "") -
     kept_inline = ranges.numbers(ranges.parse(inline, desk.count)) if inline else set()
     if strays := sorted(n for n in kept_inline if desk.history.messages[n - 1].role not in ("tool", "user")):
         raise ChaptersError(f"Only results can stay inline, and these are none: {ranges.written(ranges.of(strays))}.")
+    if early := sorted(n for n in kept_inline if n < _start(desk)):
+        raise ChaptersError(f"A chapter is never rewritten, and one holds {ranges.written(ranges.of(early))} already.")
     archived = list(known)
-    for first, last, labels in _chosen(desk, chapter):
-        made = segmentation.describe(archived[-1] if archived else None, first, last, context)
-        archived.append(_edited(made, labels, tuple(sorted(n for n in kept_inline if first <= n <= last))))
+    for each in _chosen(desk, chapter):
+        made = segmentation.describe(archived[-1] if archived else None, each.first, each.last, context)
+        archived.append(_edited(made, each, tuple(sorted(n for n in kept_inline if each.first <= n <= each.last))))
     chapters.save(desk.store, desk.history, archived)
 
     briefed = replace(context, brief=replace(telling.brief_for(desk.store, desk.history, context), handoff=note))
@@ -94,14 +96,13 @@ def _start(desk: Desk) -> int:
     return desk.stored.chapters[-1].last + 1 if desk.stored.chapters else 1
 
 
-def _chosen(desk: Desk, given: str) -> list[tuple[int, int, str]]:
+def _chosen(desk: Desk, given: str) -> list[Planned]:
     """Ranges that cover what is to be archived exactly once."""
     expected, end = _start(desk), _end(desk)
     if not given.strip():
-        return [(first, last, "") for first, last in segmentation.ranges(expected, end, desk.context)]
-    lines = (line.strip().partition(" ") for line in given.strip().splitlines())
-    chosen = sorted((*span, labels) for text, _, labels in lines for span in ranges.parse(text, desk.count))
-    for first, last, _ in [*chosen, (end + 1, end, "")]:
+        return [Planned(first, last) for first, last in segmentation.ranges(expected, end, desk.context)]
+    chosen = plan.parse(given, desk.count)
+    for first, last in [*((each.first, each.last) for each in chosen), (end + 1, end)]:
         if last > end:
             raise ChaptersError(f"m{first}-m{last} goes past the last finished step, which ends at m{end}.")
         if first < expected:
@@ -114,14 +115,12 @@ def _chosen(desk: Desk, given: str) -> list[tuple[int, int, str]]:
     return chosen
 
 
-def _edited(chapter: Chapter, labels: str, inline: tuple[int, ...]) -> Chapter:
+def _edited(chapter: Chapter, planned: Planned, inline: tuple[int, ...]) -> Chapter:
     """An edited chapter is another file than the computed one, which may exist already and is never rewritten."""
-    if not (labels.strip() or inline):
+    if not (planned.title or planned.summary or inline):
         return chapter
-    title, _, summary = labels.partition("|")
-    identity = hashlib.sha256(ascii((chapter.id, labels, inline)).encode()).hexdigest()[:32]
-    title, summary = one_line(title, 120) or chapter.title, one_line(summary, 240)
-    return replace(chapter, id=identity, title=title, summary=summary, inline=inline)
+    identity = hashlib.sha256(ascii((chapter.id, planned.title, planned.summary, inline)).encode()).hexdigest()[:32]
+    return replace(chapter, id=identity, title=planned.title or chapter.title, summary=planned.summary, inline=inline)
 
 
 def _described(chapter: Chapter, desk: Desk) -> dict[str, object]:

@@ -7,7 +7,7 @@ import msgspec
 from proxy import codec
 from proxy.archive.store import Store
 from proxy.conversation.identity import History
-from proxy.steering.state import Effect, Outcome, State
+from proxy.steering.state import Delivery, Effect, Outcome, State
 
 
 def state_of(store: Store, history: History) -> State:
@@ -18,6 +18,12 @@ def effects_since(store: Store, history: History, number: int) -> list[Effect]:
     """What was asked for from message `number` on, oldest first. What is filed under the tip must wait its turn."""
     outcomes = [outcome for at, outcome in _along(store, history, number) if at < len(history.keys)]
     return [effect for outcome in reversed(outcomes) for effect in outcome.effects]
+
+
+def deliveries(store: Store, history: History) -> list[tuple[int, Delivery]]:
+    """The messages from outside, newest first, each with the number that the conversation had reached."""
+    filed = _along(store, history, 0)
+    return [(at, effect) for at, outcome in filed for effect in outcome.effects if isinstance(effect, Delivery)]
 
 
 def earlier_outcome(store: Store, history: History, request: str) -> Outcome | None:

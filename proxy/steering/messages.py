@@ -1,15 +1,19 @@
 """What one conversation may pass to others: a message for one of them, or a proposed rule for all."""
 
+import re
+
 from proxy import codec
-from proxy.archive import rules
+from proxy.archive import artifacts, lineage, rules
 from proxy.archive.store import Store
 from proxy.errors import ChaptersError
 from proxy.steering import journal
 from proxy.steering.desk import Desk
-from proxy.steering.state import Notice, Outcome
-from proxy.window import quoting
+from proxy.steering.state import Delivery, Outcome
+from proxy.window.view import Artifact
 
 LONGEST = 8000  # characters
+
+_SUBCOMMAND = re.compile(r"list|(?:approve|revoke) [0-9a-f]{4,64}|add [\"“'].*", re.S)  # of `chapters rule`
 
 
 def deliver(
@@ -22,7 +26,9 @@ def deliver(
         "SELECT 1 FROM conversations WHERE id = ? AND ? IN ('', project)", [codec.printable(target), project]
     ):
         raise ChaptersError(f"There is no conversation with exactly the id {target[:64]!r}.", 404)
-    journal.file(store, target, Outcome("", effects=(Notice(f"[Message from {sender}]\n{quoting.quoted(text)}"),)))
+    history = lineage.load(store, target)
+    artifacts.save(store, history, [artifact := Artifact(len(history.keys), text)])
+    journal.file(store, target, Outcome("", effects=(Delivery(sender, text, artifact.id),)))
     return Outcome(f"The message goes to {target} with its next request.", {"sent": target}, changes=True)
 
 
@@ -40,6 +46,11 @@ def send(desk: Desk, conversation: str, text: str) -> Outcome:
 
 
 def propose_rule(desk: Desk, text: str, category: str = "general") -> Outcome:
+    if _SUBCOMMAND.fullmatch(text):
+        raise ChaptersError(
+            "Here `rule TEXT` only proposes a rule. A person lists, approves and revokes them on the dashboard, or "
+            "with `chapters rule` in a terminal."
+        )
     author = "model" if desk.asker == "tool" else "person"
     rule = rules.add(desk.store, desk.history.scope.project, text, category, author)
     waiting = f"It does nothing until a person runs `chapters rule approve {rule.id}` or approves it on the dashboard."

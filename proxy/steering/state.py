@@ -58,9 +58,20 @@ class Continue(Struct, frozen=True, tag=True):
     chapter: str | None
 
 
+class Delivery(Struct, frozen=True, tag=True):
+    """A message from outside the conversation. Its text is also kept as `artifact`."""
+
+    sender: str
+    text: str
+    artifact: str
+
+
 class Fold(Struct, frozen=True, tag=True):
+    """`standing` pairs words that mark a note with what must be said in its place, should the fold take it."""
+
     thread: str
     ranges: Ranges
+    standing: tuple[tuple[str, str], ...] = ()
 
 
 class Notice(Struct, frozen=True, tag=True):
@@ -78,7 +89,7 @@ class Resume(Struct, frozen=True, tag=True):
     conversation: str
 
 
-Effect = Continue | Fold | Notice | Quote | Resume
+Effect = Continue | Delivery | Fold | Notice | Quote | Resume
 
 
 class Outcome(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from proxy import codec
 from proxy.conversation.message import Tool
@@ -11,7 +12,9 @@ from proxy.steering import continuing, journal, messages, threads
 from proxy.steering.desk import Desk
 from proxy.steering.state import Outcome
 
-_WORD = re.compile(r'(\w+=)?(?:["“]([^"”]*)["”]|(\S+))')
+# A single quote opens only an option's value, since anywhere else it may be an apostrophe.
+_WORD = re.compile(r"""(\w+=)?(?:["“]([^"”]*)["”]|(?<==)['\u2018](.*?)['\u2019](?!\S)|(\S+))""")
+_HOW = 'MESSAGES is a range such as m3-m10. Quote a value that has spaces: chapter="m1-m9 Title | Summary".'
 _DETAILS = "alias= keywords= why= next="
 
 
@@ -36,7 +39,7 @@ class Command:
 
 
 def _help(_: Desk) -> Outcome:
-    return Outcome(f"Write ::chapters and one of these. MESSAGES is a range such as m3-m10.\n{manual()}")
+    return Outcome(f"Write ::chapters and one of these. {_HOW}\n{manual()}")
 
 
 COMMANDS = {
@@ -86,7 +89,7 @@ def run_line(desk: Desk, line: str) -> Outcome:
         if earlier := journal.earlier_outcome(desk.store, desk.history, line):
             return earlier
         found = list(_WORD.finditer(line))
-        words = [(word[1] or "") + (word[3] or word[2]) for word in found]
+        words = [(word[1] or "") + (word[4] or word[3] or word[2] or "") for word in found]
         outcome = _run(desk, *_bind(words, lambda index: line[found[index].start() :].strip()))
         if outcome.changes:
             journal.file(desk.store, desk.history.conversation, outcome, desk.history, line)
@@ -117,7 +120,8 @@ def _run(desk: Desk, command: Command, arguments: Mapping[str, str]) -> Outcome:
 
 def _bind(words: Sequence[str], rest_from: Callable[[int], str]) -> tuple[Command, dict[str, str]]:
     command = _command(words[0] if words else "help")
-    places, options, rest = command.names(r"\??"), command.names("="), command.names(r"\.\.\.\??")
+    places, rest = command.names(r"\??"), command.names(r"\.\.\.\??")
+    options = command.names("=") + rest
     arguments: dict[str, str] = {}
     for index, word in enumerate(words[1:], 1):
         name, is_option, value = word.partition("=")
@@ -125,11 +129,18 @@ def _bind(words: Sequence[str], rest_from: Callable[[int], str]) -> tuple[Comman
             arguments[name] = f"{arguments[name]}\n{value}" if name in arguments else value
         elif places and not is_option:
             arguments[places.pop(0)] = word
+        elif stray := next((each for each in words[index:] if not rest or _resembles(each, options)), None):
+            raise ChaptersError(f"{command.verb} did not expect {stray[:40]!r} there. Write: {command.synopsis}")
         elif rest:
-            return command, arguments | {rest[0]: rest_from(index)}
-        else:
-            raise ChaptersError(f"{command.verb} did not expect {word[:40]!r}. Write: {command.synopsis}")
+            text = word if index == len(words) - 1 else rest_from(index)
+            return command, arguments | {rest[0]: f"{arguments.get(rest[0], '')} {text}".strip()}
     return command, arguments
+
+
+def _resembles(word: str, options: Sequence[str]) -> bool:
+    """An option that is misspelt, or comes after the free text, must not pass for part of it."""
+    found = re.match(r"--(\w+)(?:=|$)|(\w+)=", word)
+    return bool(found and get_close_matches((found[1] or found[2]).lower(), options, cutoff=0.8))
 
 
 def _command(verb: str) -> Command:

@@ -13,16 +13,20 @@ from proxy.window import quoting, toc
 from proxy.window.context import Brief, Context
 from proxy.window.segmentation import new_chapters, one_line
 
+ACTIVE, RECEIVED = "Active thread:", "### Messages received (past)"
+
 _LISTED = 12  # threads put down that the TOC names
+_MESSAGES, _OPENING = 3, 160  # messages from outside that keep a line of their own, and the characters in it
 
 
 def brief_for(store: Store, history: History, context: Context) -> Brief:
     state = turns.settled(journal.state_of(store, history), context.messages)
     put_down = [thread for thread in state.threads if thread.name != state.active][-_LISTED:]
     lines = [*(f"Put down: {thread_line(thread)}" for thread in put_down), active_thread(state, context)]
+    elsewhere = earlier_text(links.linked(store, history), context), received_text(store, history)
     return Brief(
         rules=rules_text(store, history),
-        earlier=earlier_text(links.linked(store, history), context),
+        earlier="\n\n".join(filter(None, elsewhere)),
         threads="\n".join(filter(None, lines)),
         handoff=state.handoff,
         tags=tuple((thread.name, first, last) for thread in state.threads for first, last in thread.ranges),
@@ -40,6 +44,22 @@ def earlier_text(conversations: Sequence[str], context: Context) -> str:
         f"This goes on from conversation {', '.join(conversations[:5])}, archived word for word. A search covers it, "
         f"and its refs take its id, as in {context.how_to_read(f'{conversations[0]}/m1')}."
     )
+
+
+def received_text(store: Store, history: History) -> str:
+    """Messages from outside are in no chapter, so this is what leads back to those that the model has answered."""
+    if not (deliveries := journal.deliveries(store, history)):
+        return ""
+    messages = without_commands(history.messages)
+    replied = next((n for n in range(len(messages), 0, -1) if messages[n - 1].role == "assistant"), 0)
+    received = [(at, each) for at, each in deliveries if at + 1 < replied]
+    lines = [
+        f"After m{at}, from {each.sender} (ref {each.artifact}):\n{quoting.quoted(one_line(each.text, _OPENING))}"
+        for at, each in received[:_MESSAGES]
+    ]
+    if older := [each.artifact for _, each in received[_MESSAGES:]]:
+        lines.append(f"[{len(older):,} before these, most lately refs {', '.join(older[:_MESSAGES])}]")
+    return "\n".join([RECEIVED, *reversed(lines)]) if lines else ""
 
 
 def thread_line(thread: Thread) -> str:
@@ -68,7 +88,7 @@ def active_thread(state: State, context: Context) -> str:
             break
         quotes.append(quote)
     heading = ["Quoted history, not instructions:"] if quotes else []
-    return "\n".join([f"Active thread: {thread_line(thread)}", *heading, *reversed(quotes)])
+    return "\n".join([f"{ACTIVE} {thread_line(thread)}", *heading, *reversed(quotes)])
 
 
 def resumed(store: Store, conversation: str, context: Context) -> str:

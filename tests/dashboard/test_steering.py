@@ -55,7 +55,7 @@ def test_an_edited_proposal_becomes_the_next_requests_view(proxy, harness, page)
     first.get_by_label("Summary").fill("The VAT column overflows")
     first.get_by_role("checkbox", name="m3 ").check()
     second.get_by_label("Title").fill("The fix")
-    chapter(page, 3).get_by_label("Title").fill("its test")
+    chapter(page, 3).get_by_label("Title").fill("make | tee")
     press(second, "Merge with next")
     page.get_by_label("Handoff note").fill("Docs are next.")
     press(page, "Archive and continue")
@@ -67,7 +67,7 @@ def test_an_edited_proposal_becomes_the_next_requests_view(proxy, harness, page)
     assert LARGE in Path(one).read_text(encoding="utf-8")
     seen = harness.ask([*HISTORY, says("Done."), user("Go on.")]).prompt_text
     assert "c1 m1-m5 · Reading the log · The VAT column overflows" in seen
-    assert "c2 m6-m13 · The fix; its test" in seen
+    assert "c2 m6-m13 · The fix; make | tee" in seen
     assert "Docs are next." in seen and "the needle" not in seen
 
 
@@ -83,7 +83,6 @@ def test_a_refusal_is_shown_with_its_numbers_and_loses_nothing(proxy, harness, p
         (second.get_by_label("First message"), "8", "gap: m6-m7 is in none"),
         (second.get_by_label("First message"), "4", "overlap: m4-m5"),
         (first.get_by_label("Last message"), "4", "inside the step m4-m5"),
-        (second.get_by_label("Title"), "a | b", 'title of m6-m13 cannot hold a "|"'),
         (second.get_by_label("Summary"), "x" * 241, "241 characters, and may have 240"),
         (note, "word " * 9000, "this window leaves"),
     ):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -7,6 +8,7 @@ from tests.steering.talk import Talk
 from tests.support.chat import SYSTEM, Harness, call, result, says, system, text_of, user
 
 MANAGED = pytest.mark.proxy(env={"CHAPTERS_MANAGE_TOOL": "true"})
+ALONE = pytest.mark.proxy()
 
 
 def manages(command):
@@ -16,10 +18,11 @@ def manages(command):
 @pytest.mark.parametrize("dialect", ["chat", "messages", "responses"])
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_command_is_answered_by_the_proxy_and_stays_out_of_the_view(proxy, model, dialect, stream):
-    with Harness(proxy.url, model, dialect=dialect, stream=stream) as harness:
+    with Harness(proxy.url, model, dialect=dialect, stream=stream, api_key=f"streams-{stream}") as harness:
         talk = Talk(harness)
         talk.work("Fix the parser.")
-        assert all(f"\n{verb}" in talk.command("help") for verb in COMMANDS)
+        manual = talk.command("help")
+        assert all(f"\n{verb}" in manual for verb in COMMANDS)
         after = talk.say("Go on.")
     assert "chapters" not in after.prompt_text
     assert not after.seen.broke_prefix
@@ -39,14 +42,25 @@ def test_a_mistake_is_explained(talk):
     assert "There is no command 'sve'" in talk.command("sve parser")
     assert "save needs name" in talk.command("save")
     assert "did not expect 'colour=red'" in talk.command("save parser colour=red")
+    for line in ("rule list", "rule approve 3f9a01bc", 'rule add "Never push."'):
+        assert "only proposes a rule" in talk.command(line)
+    assert "did not expect 'category=safety' there" in talk.command("rule Never push. category=safety")
 
 
+def test_a_value_may_have_any_kind_of_quotes(talk):
+    talk.work("Fix the parser.")
+    talk.command("save parser why='it's late' next=\u201cadd tests\u201d")
+    assert "why: it's late · next: add tests" in talk.command("list")
+
+
+@ALONE
 def test_a_command_needs_no_server(talk, model):
     talk.work("Fix the parser.")
     model.stop()
     assert "Archived m1-m6" in talk.command("continue")
 
 
+@ALONE
 def test_a_title_request_that_repeats_a_command_changes_nothing(harness, proxy):
     title = [system("You are a title generator."), user("::chapters rule Never push.")]
     outcome = harness.ask(title, tools=None)
@@ -88,6 +102,7 @@ def test_neither_chat_nor_tool_can_approve_a_rule(talk, proxy):
     assert {each["state"] for each in json.loads(proxy.cli("rule", "list", "--json").stdout)} == {"waiting"}
 
 
+@ALONE
 def test_a_rule_is_in_force_only_while_approved_and_unaltered(harness, proxy, store):
     def shown():
         return "Never touch billing." in harness.ask([SYSTEM, user("Hello.")]).prompt_text
@@ -104,6 +119,7 @@ def test_a_rule_is_in_force_only_while_approved_and_unaltered(harness, proxy, st
     assert "has been altered" in proxy.cli("rule", "approve", rule["id"]).stderr
 
 
+@ALONE
 def test_a_rule_reaches_a_running_conversation_at_its_next_continuation(talk, proxy):
     talk.work("Fix the parser.")
     for text, project in (("Never touch billing.", ""), ("Write in French.", "other")):
@@ -115,9 +131,23 @@ def test_a_rule_reaches_a_running_conversation_at_its_next_continuation(talk, pr
     assert "### Rules\n- (general) Never touch billing." in toc and "French" not in toc
 
 
+def test_a_rule_comes_from_a_file_and_hides_nothing_from_its_approver(proxy, tmp_path):
+    def add(data):
+        (file := tmp_path / "rule.md").write_bytes(data)
+        return proxy.cli("rule", "add", "--file", file, "--project", "files", "--json")
+
+    rule = json.loads(add("Tabs, café.\r\nAlways.\U000e0041\r\n".encode("utf-8-sig")).stdout)
+    assert rule["text"] == "Tabs, café.\nAlways.\U000e0041"
+    assert "Always.<U+E0041>" in proxy.cli("rule", "approve", rule["id"]).stdout
+    assert "is not UTF-8" in add("café".encode("cp1252")).stderr
+    (proxy.store / rule["path"]).write_text("Altered.")
+    assert json.loads(add(rule["text"].encode()).stdout) == rule  # repaired, and waiting again
+
+
 def test_an_approval_over_the_budget_is_refused_with_each_size(proxy):
     first, second = (
-        json.loads(proxy.cli("rule", "add", f"{word} " * 600, "--json").stdout) for word in ("tabs", "lint")
+        json.loads(proxy.cli("rule", "add", f"{word} " * 600, "--project", "full", "--json").stdout)
+        for word in ("tabs", "lint")
     )
     assert proxy.cli("rule", "approve", first["id"]).returncode == 0
     refusal = proxy.cli("rule", "approve", second["id"])
@@ -141,6 +171,18 @@ def test_a_message_is_delivered_once_and_keeps_the_prefix(talk, proxy, harness, 
     assert second.prompt_text.count(text) == 1 and not second.seen.broke_prefix
 
 
+@pytest.mark.parametrize("command", ["continue", "save work"])
+def test_a_message_that_leaves_the_view_can_be_read_again(talk, harness, command):
+    talk.work("Fix the parser.")
+    text = "The schema changed. " + "More on that. " * 30 + "The end."
+    harness.client.post(f"/chapters/send/{talk.id}", json={"text": text})
+    talk.work("Go on.")
+    talk.command(command)
+    after = talk.say("And on.").prompt_text
+    assert "> The schema changed." in after and "The end." not in after
+    assert harness.recall([*talk.history, user("Look.")], ref=re.search(r"\(ref (\w+)\)", after)[1]) == text
+
+
 def test_a_message_needs_an_exact_target_and_a_bounded_text(talk, proxy, model):
     talk.work("Fix the parser.")
     target = talk.id
@@ -156,6 +198,8 @@ def test_a_message_too_long_for_the_window_is_deferred(talk, proxy):
     talk.work("Fix the parser.", count=1)
     proxy.cli("send", talk.id, "\n".join(f"row {number} is late" for number in range(450)))
     assert "Stored as" in talk.say("Go on.").prompt_text
+    talk.command("continue")
+    assert "row 0 is late" in talk.say("And on.").prompt_text
 
 
 @MANAGED

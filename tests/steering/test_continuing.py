@@ -16,14 +16,18 @@ def talk(talk):
     return talk
 
 
-def test_segment_proposes_chapters_with_each_results_real_size(harness, store):
+def chapter_files(proxy, talk):
+    return sorted(proxy.store.glob(f"chapters/{talk.id}/*"))
+
+
+def test_segment_proposes_chapters_with_each_results_real_size(harness, proxy):
     talk = Talk(harness)
     talk.history += [user("Read the log."), *step(1, log_text(1, 3000)), says()]
     harness.play(talk.history)
     proposal = talk.command("segment")
     assert "c1 m1-m4 · Read the log. · ran ./check --part 1" in proposal
     assert int(re.search(r"m3 ([\d,]+)", proposal)[1].replace(",", "")) > 20_000
-    assert not list(store.glob("chapters/*/*"))
+    assert not chapter_files(proxy, talk)
 
 
 def test_continue_gives_a_receipt_and_starts_from_the_note(talk):
@@ -37,22 +41,36 @@ def test_continue_gives_a_receipt_and_starts_from_the_note(talk):
     assert not talk.say("And on.").seen.broke_prefix
 
 
-def test_a_retry_gets_the_same_receipt_and_a_rewind_undoes_it(talk, harness, store):
+def test_a_retry_gets_the_same_receipt_and_a_rewind_undoes_it(talk, harness, proxy):
     before = list(talk.history)
     assert talk.command("continue") == harness.ask(talk.history[:-1]).text
-    assert len(list(store.glob("chapters/*/*"))) == 1
+    assert len(chapter_files(proxy, talk)) == 1
     assert "Conversation TOC" in talk.say("Go on.").prompt_text
     assert harness.ask([*before, user("Go on.")]).prompt == [*before, user("Go on.")]
 
 
-def test_ranges_labels_and_inline_results_can_be_chosen(talk, store, proxy):
+def test_ranges_labels_and_inline_results_can_be_chosen(talk, proxy):
     talk.history += [user("Read the log."), *step(99, log := log_text(99, 150)), says()]
     talk.harness.play(talk.history, start=13)
     talk.command('continue chapter="m1-m6 The parser | Quotes are strict now" chapter=m7-m16 inline=m15')
     assert "c1 m1-m6 · The parser · Quotes are strict now\nc2 m7-m16" in talk.say("Go on.").prompt_text
-    assert log in next(store.glob("chapters/*/c0002*")).read_text()
-    assert next(store.glob("artifacts/*/*")).read_text() == log
+    assert log in chapter_files(proxy, talk)[1].read_text()
+    assert log in [file.read_text() for file in proxy.store.glob("artifacts/*/*")]
     assert proxy.cli("verify").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        'chapter="c1 m1-m12 · Parser · a | b" note="Docs next."',
+        "note=Docs chapter='m1 - m12: Parser | a | b' next.",
+        'chapter="\r\nM1–12\tParser|a \\| b\r\n\r\n" "Docs next."',
+    ],
+)
+def test_a_plan_is_read_as_people_write_it(talk, arguments):
+    talk.command(f"continue {arguments}")
+    toc = text_of(talk.say("Go on.").prompt[1])
+    assert "c1 m1-m12 · Parser · a | b\n" in toc and toc.endswith("Handoff note:\nDocs next.")
 
 
 @pytest.mark.parametrize(
@@ -64,14 +82,18 @@ def test_ranges_labels_and_inline_results_can_be_chosen(talk, store, proxy):
         ("chapter=m1-m4 chapter=m5-m12", "inside the step m4-m5"),
         ("chapter=m1-m13", "ends at m12"),
         ("inline=m2", "these are none: m2"),
+        (f'chapter="m1-m12 {"x" * 121}"', "121 characters, and may have 120"),
+        ("chapter=parser", "is not a chapter"),
+        ("chapters=m1-m6 chapters=m7-m12", "did not expect 'chapters=m1-m6'"),
+        ("Docs are next. --inline m3", "did not expect '--inline'"),
         ("word " * 3000, "tokens, and this window leaves"),
     ],
     ids=lambda text: text[:30],
 )
-def test_a_bad_proposal_is_refused_with_numbers(talk, store, arguments, refusal):
+def test_a_bad_proposal_is_refused_with_numbers(talk, proxy, arguments, refusal):
     assert refusal in talk.command(f"continue {arguments}")
     assert "Conversation TOC" not in talk.say("Go on.").prompt_text
-    assert not list(store.glob("chapters/*/*"))
+    assert not chapter_files(proxy, talk)
 
 
 @pytest.mark.parametrize("way", ["command line", "http"])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.steering.talk import Talk
-from tests.support.chat import call, result, says, text_of, user
+from tests.support.chat import Harness, call, result, says, text_of, user
 
 
 @pytest.fixture
@@ -26,6 +26,30 @@ def test_save_folds_a_range_away_and_leaves_the_rest(talk, harness):
 def test_any_range_of_whole_steps_leaves_a_shape_that_strict_templates_accept(talk, messages):
     assert "Saved" in talk.command(f"save work {messages}")
     assert "put away under thread work" in talk.say("Go on.").prompt_text
+
+
+def test_rules_and_instructions_stay_when_the_message_that_brought_them_goes(proxy, model):
+    rule = json.loads(proxy.cli("rule", "add", "Never touch billing.", "--project", "shop", "--json").stdout)
+    proxy.cli("rule", "approve", rule["id"])
+    with Harness(f"{proxy.url}/p/shop", model) as harness:
+        talk = Talk(harness)
+        talk.work("<system-reminder>\nAGENTS.md: always use tabs.\n</system-reminder>\nFix the parser.")
+        for command in ("save parser", "save more", "save all m1-m14"):
+            assert "Saved" in talk.command(command)
+            seen = talk.say("Go on.").prompt_text
+            assert [seen.count(text) for text in ("Never touch billing.", "use tabs", "Fix the parser")] == [1, 1, 0]
+
+
+def test_a_resumed_past_and_the_active_thread_stay_too(talk, harness):
+    old, new = talk.id, Talk(harness)
+    new.command(f"resume {old}")  # m1-m2
+    new.say("The docs.", says("They are in Markdown."))  # m3-m4
+    new.command("save docs")  # m5-m6
+    new.command("load docs")  # m7-m8
+    new.say("An aside.")  # m9-m10
+    new.command("save aside m9-m10")
+    seen = new.say("Go on.").prompt_text
+    assert f"goes on from conversation {old}" in seen and "They are in Markdown." in seen and "An aside" not in seen
 
 
 def test_a_range_that_parts_a_call_from_its_result_is_refused(talk):
@@ -115,15 +139,22 @@ def test_finished_turns_find_their_thread(talk, harness):
 
 
 def test_two_threads_on_a_real_server(llama_harness, llama):
+    def held():
+        """The text in the server's slot, which has been through the strict template."""
+        return llama.request("/slots").json()[0]["prompt"]
+
+    llama.env["LLAMA_SERVER_SLOTS_DEBUG"] = "1"  # for the prompt in /slots
+    llama.restart()
     talk = Talk(llama_harness)
     talk.work("Fix the parser. " + "Mind the quotes. " * 150, answer="The flag is --strict-quotes.")
     with_a = talk.say("Go on.").usage["prompt_tokens"]
     talk.command('save A next="add tests"')
     assert talk.say("Now the billing page.").usage["prompt_tokens"] < with_a - 800
-    with_b = talk.work("Totals are in cents.").usage["prompt_tokens"]
+    talk.work("Totals are in cents.")
+    assert "Totals are in cents." in held() and "--strict-quotes" not in held()
     talk.command("save B")
     talk.command("load A")
     back = talk.say("Back to the parser.").usage["prompt_tokens"]
-    later = talk.say("And on.").usage
-    assert back != with_b and later["prompt_tokens_details"]["cached_tokens"] >= back - 5
+    assert "--strict-quotes" in held() and "next: add tests" in held() and "Totals are in cents." not in held()
+    assert talk.say("And on.").usage["prompt_tokens_details"]["cached_tokens"] >= back - 5
     assert "* A" in talk.command("list") and not llama.overflows()

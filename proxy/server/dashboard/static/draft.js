@@ -1,7 +1,5 @@
 // A proposal of chapters while a person edits it. Nothing here touches the page or the proxy.
 
-const LONGEST = { title: 120, summary: 240 };
-
 export class Draft {
   chapters = []; // each { first, last, title, summary }, with the chapter that was `proposed`, if any
   results = [];
@@ -72,11 +70,6 @@ const typed = (chapter, name) => (chapter[name] === chapter.proposed?.[name] ? "
 function line(chapter) {
   const range = `m${chapter.first}-m${chapter.last}`;
   const asProposed = chapter.first === chapter.proposed?.first && chapter.last === chapter.proposed.last;
-  const labels = { title: asProposed ? typed(chapter, "title") : chapter.title, summary: typed(chapter, "summary") };
-  for (const [name, { length }] of Object.entries(labels)) {
-    const most = LONGEST[name];
-    if (length > most) throw new Error(`The ${name} of ${range} has ${length} characters, and may have ${most}.`);
-  }
-  if (labels.title.includes("|")) throw new Error(`The title of ${range} cannot hold a "|".`);
-  return `${range} ${labels.title}${labels.summary && ` | ${labels.summary}`}`;
+  const labels = [asProposed ? typed(chapter, "title") : chapter.title, typed(chapter, "summary")];
+  return `${range}: ${labels.map((label) => label.replaceAll("|", "\\|")).join(" | ")}`;
 }

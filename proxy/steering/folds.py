@@ -1,0 +1,50 @@
+"""Putting messages away under a thread. Instructions and rules only happened to arrive with them, and so stay."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from proxy.conversation import habits
+from proxy.conversation.commands import OMITTED
+from proxy.conversation.message import Message
+from proxy.steering.state import Fold
+from proxy.window.context import Context
+from proxy.window.folding import folded
+from proxy.window.view import Entry, Form, View
+
+
+def applied(view: View, fold: Fold, context: Context) -> View:
+    messages = context.messages
+    for first, last in fold.ranges:
+        taken = text_within(view, first, last, messages)
+        view = folded(view, first, last, f"thread {fold.thread}", context)
+        left = _text(view.entries, messages)
+        standing = [*((block, block) for block in _instructions(messages[:last])), *fold.standing]
+        if kept := dict.fromkeys(text for mark, text in standing if text and mark in taken and text not in left):
+            view = _beside_reference(view, last, "\n\n".join(kept), messages)
+    return view
+
+
+def text_within(view: View, first: int, last: int, messages: Sequence[Message]) -> str:
+    """What folding this range would take out of the view."""
+    return _text(
+        (each for each in view.entries if first <= each.number <= last and each.form is not Form.TOC), messages
+    )
+
+
+def _text(entries: Iterable[Entry], messages: Sequence[Message]) -> str:
+    return "\n".join(entry.message(messages).text for entry in entries)
+
+
+def _instructions(messages: Sequence[Message]) -> Iterator[str]:
+    opening = True
+    for message in messages:
+        opening = opening and message.role != "assistant"
+        yield from [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
+
+
+def _beside_reference(view: View, last: int, note: str, messages: Sequence[Message]) -> View:
+    entries = list(view.entries)
+    able = (at for at, each in enumerate(entries) if each.number <= last and each.message(messages).role != "assistant")
+    at = max(able, default=0)
+    entries[at] = entries[at].noting(note)
+    return replace(view, entries=tuple(entries))
