@@ -29,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """`config/llama.cpp.toml` explains each one. Token budgets are ceilings: a small room lowers them."""
 
     upstream: str = "http://127.0.0.1:8080"
+    upstream_key: str = ""
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8484
     key: str = ""
