@@ -63,7 +63,7 @@ _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
 _LITERAL = re.compile(r'(?:"([\w.-]++)"\s*+:\s*+)?("(?:[^"\\]++|\\.)*+")')
 _NEXT_FIELD = re.compile(r"[&;,][\w -]{1,40}=")
 _LINE_END = re.compile(r"[ \t]*+(?:$|[\r\n#]|\\[nr])")
-_LINE_START = re.compile(r"(?:^|\n|\\n)[ \t\d>+→-]*+(?:export )?\Z")
+_LINE_START = re.compile(r"(?:^|\n|\\n|\S:)[ \t\d>+→-]*+(?:export )?\Z")  # grep puts `path:12:` before a line
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SURE = re.compile(
     r"pass(?:word|wd|phrase)\b|secret\b|\w (?:pass|pwd)$"
@@ -233,6 +233,6 @@ def _is_secret_word(found: re.Match[str], value: str) -> bool:
     if not re.fullmatch(r"[A-Za-z_-]+", value):
         variable = all(map(str.isidentifier, value.split("."))) and ("." in value or _suspicion(value))
         return not (variable and sign == " = ")
-    alone = _starts_line(found) and _LINE_END.match(text, found.end() + len(value))
+    alone = (sign.strip() == ":" or _starts_line(found)) and _LINE_END.match(text, found.end() + len(value))
     named = (_TYPE.fullmatch(value) and len(value) < 24) or (sign == "=" and _suspicion(value))
     return bool(alone and not named and value != name and (sign == "=" or sign.strip() == ":"))

@@ -32,6 +32,8 @@ PLACES = [
     ("AUTH_TOKEN_PROD={}", "abcd1234efgh"),
     ("token: {}", "abcdefghijklmnopqrstuvwx"),
     *(("password: {}", value) for value in ("Swordfish", "my_db_pass")),
+    ("config/db.yml:3:  password: {}", "Swordfish"),
+    ("deploy/.env:3:DB_PASSWORD={}", "correct.horse"),
     ("<password>{}</password>", "hunter2"),
     ("postgres://ann:{}@db/shop", "p/a#ss"),
     ('{{"user": "ann", "password": "{}"}}', "hunter"),
