@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from proxy.archive import artifacts
+from proxy.archive import reach
 from proxy.archive.recall import Recall
-from proxy.archive.references import Past, artifact_prefix, numbered
+from proxy.archive.references import Past
 from proxy.conversation import habits
 from proxy.conversation.message import Message
 from proxy.window import quoting
@@ -62,8 +62,7 @@ def _wanted_in(text: str) -> Iterator[str]:
 
 def _arguments(wanted: str, past: Past) -> dict[str, str]:
     first, _, rest = wanted.partition(" ")
-    sha = artifact_prefix(first)  # which may as well be a commit's, to search for
-    if not (numbered(first) or (sha and artifacts.find(past.store, past.history, sha))):
+    if not reach.is_reference(past, first):
         return {"query": wanted} if wanted else {}
     lines = _RANGE.fullmatch(rest.strip(" ]"))
     return {"ref": first, "lines": lines[1]} if lines else {"ref": first, "query": rest}
