@@ -3,7 +3,7 @@
 import stat
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from proxy.archive import notes, portable, rules
@@ -23,15 +23,20 @@ class Pulled:
     removed: int
 
 
-def pull(link: Link, files: Mapping[str, tuple[int, str]], read: Callable[[str], bytes]) -> Pulled:
-    """Bring the store in step with `files`, which has the mode and git id of each path in the branch."""
+def pull(
+    link: Link, files: Mapping[str, tuple[int, str]], read: Callable[[str], bytes], ours: Collection[str]
+) -> Pulled:
+    """Bring the store in step with `files`, which has the mode and git id of each path in the branch.
+
+    In this machine's folder, what is not `ours` was written by a copy of this store, or since a backup of it was made.
+    """
     store = link.store
     known = dict(map(tuple, store.all("SELECT path, blob FROM pulled WHERE project = ?", [link.project])))
-    theirs = {path: entry for path, entry in files.items() if _machine(path) not in ("", link.machine)}
+    theirs = {path: entry for path, entry in files.items() if _machine(path) and path not in ours}
     new = [path for path, (_, blob) in theirs.items() if known.get(path) != blob]
     _in_turns(store, new, lambda path: _take(link, path, *theirs[path], read))
     # A machine that is missing altogether has withdrawn nothing: the repository was emptied, and it may never be back.
-    gone = [path for path in known if path not in theirs and f"{_machine(path)}/{layout.MARKER}" in theirs]
+    gone = [path for path in known if path not in theirs and f"{_machine(path)}/{layout.MARKER}" in files]
     _in_turns(store, gone, lambda path: _drop(link, path))
     for _ in notes.purging(store) if gone else ():
         time.sleep(_TURN)

@@ -118,9 +118,11 @@ def create(store: Store, project: str, location: str, token: str = "", owners: S
     with link.locked():
         if token:
             _save_token(link, token)
-        if before and before.url != link.url:
+        if moved := not before or before.url != link.url:
             link.drop_mirror()
         with store.transaction() as connection:
+            if moved:  # what another repository had says nothing about this one
+                connection.execute("UPDATE published SET present = 0 WHERE project = ?", [project])
             row = [project, link.url, json.dumps(list(owners))]
             connection.execute("INSERT OR REPLACE INTO remotes VALUES (?, ?, ?, NULL, NULL, NULL)", row)
     return link
@@ -155,7 +157,8 @@ def _checked(location: str) -> str:
     if "://" not in location:
         if re.match(r"[\w.-]+@[\w.-]+:", location):
             raise ChaptersError("SSH is not supported. Give the repository's https:// URL, or a local path.")
-        if not (path := Path(location).expanduser().resolve()).is_dir():
+        path = Path(location).expanduser().resolve()
+        if not ((path / "objects").is_dir() or (path / ".git").exists()):
             raise ChaptersError(f"There is no repository at {path}. `git init --bare {path}` makes one.")
         return str(path)
     try:

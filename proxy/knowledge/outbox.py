@@ -37,6 +37,11 @@ class Outbox:
         """Whether the repository may hold a file whose source is gone."""
         return bool(self.plan({path: blob for _, path, blob, _ in self._rows})[1])
 
+    def paths(self) -> set[str]:
+        """The files in this machine's folder that this store has written, and the chapters that it has to write."""
+        held = self._link.store.all("SELECT path FROM chapters")
+        return {layout.MARKER, *(row["path"] for row in [*self._rows, *held])}
+
     def plan(self, present: Mapping[str, str]) -> tuple[list[str], set[str]]:
         """The sources to publish and the paths to delete, given the id of each file in this machine's folder."""
         current = [row for row in self._rows if row["source"] in self._sources]

@@ -57,13 +57,13 @@ def _exchange(link: Link, done: Synced, thorough: bool) -> str | None:
     with remote.opened(link) as branch:
         for race in range(_RACES):
             tip = branch.fetch()
-            if tip == link.tip and not thorough and not Outbox(link).waiting():
+            outbox = Outbox(link)
+            if tip == link.tip and not thorough and not outbox.waiting():
                 return tip
-            files = branch.files()
-            pulled = inbox.pull(link, files, branch.read)
+            files, folder = branch.files(), f"{link.machine}/"
+            pulled = inbox.pull(link, files, branch.read, {folder + path for path in outbox.paths()})
             done.pulled += pulled.added
             done.removed += pulled.removed
-            folder = f"{link.machine}/"
             own = {path.removeprefix(folder): blob for path, (_, blob) in files.items() if path.startswith(folder)}
             if _push(link, branch, own, done):
                 return branch.tip.decode() if branch.tip else None

@@ -1,8 +1,10 @@
 """Two machines and a repository, reached by its path and over HTTP."""
 
+import shutil
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,7 @@ from proxy.archive import portable, redaction, removal, rules
 from proxy.errors import ChaptersError
 from proxy.knowledge import link, remote, state
 from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
-from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, every_object, git, paths, work
+from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
 from tests.support.chat import call, log_text, result, says, user
 
 HEX = "9c1e5b7d" * 8
@@ -127,6 +129,32 @@ def test_a_rewritten_remote_is_filled_again(pair, repository, rewrite):
     assert set(base) <= set(git(repository, "rev-list", BRANCH).split())
     assert [machine.state.pulled for machine in pair] == [2, 2]
     git(repository, "fsck", "--strict")
+
+
+@pytest.mark.parametrize("unlinked", [False, True])
+def test_a_new_repository_gets_what_the_old_one_had(here, repository, tmp_path, unlinked):
+    here.join(repository).hold(work("Before the move."))
+    here.sync()
+    if unlinked:
+        link.remove(here.link)
+    assert here.join(new := bare(tmp_path / "new.git")).state.waiting == 1
+    here.sync()
+    assert paths(new) == paths(repository)
+
+
+def test_a_copy_of_a_store_and_its_original_converge(here, repository, tmp_path):
+    both = here.join(repository).hold(work("The common quokka."))
+    shutil.copytree(here.store.root, tmp_path / "copy")
+    copy = Machine(tmp_path / "copy")
+    name = here.hold(work("The zanzibar plan."))
+    copy.hold(work("The okapi plan."))
+    here.sync(), copy.sync(), here.sync()
+    assert "zanzibar" in copy.ask(query="zanzibar") and "okapi" in here.ask(query="okapi")
+    assert [machine.state.pulled for machine in (here, copy)] == [1, 1]
+    assert f"{both}@" not in copy.ask(query="quokka")
+    removal.remove(here.store, [name])
+    here.sync(), copy.sync(), here.sync()
+    assert all("Nothing matches" in machine.ask(query="zanzibar") for machine in (here, copy))
 
 
 def test_a_damaged_mirror_is_rebuilt(here, server):
@@ -327,6 +355,7 @@ def test_the_token_is_private_and_for_one_url(here, server, repository, config):
         ("http://git.invalid/shop.git", "loopback"),
         ("git@git.invalid:ann/shop.git", "SSH"),
         ("no/such/folder", "git init --bare"),
+        (Path(__file__).parent, "git init --bare"),
     ],
 )
 def test_an_unusable_url_is_refused(here, url, reason):
