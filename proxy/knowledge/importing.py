@@ -21,6 +21,7 @@ from proxy.window.segmentation import new_chapters
 LARGEST = 256 << 20
 
 _VISIBLE = re.compile(r"\S")
+_OTHER_APIS = ("tool_use", "tool_result", "input_text", "output_text")
 _SHAPES = 'Give a list of Chat Completions messages, an object with "messages", or a file from `chapters export`.'
 
 
@@ -44,6 +45,8 @@ class Imported:
 def read(file: BinaryIO) -> Transcript:
     if len(data := file.read(LARGEST + 1)) > LARGEST:
         raise ChaptersError(f"{file.name} is larger than the limit of {LARGEST >> 20} MiB.")
+    if not data.strip():
+        raise ChaptersError(f"{file.name} is empty.")
     try:
         document = _decoded(data)
         transcript = _exported(document) if isinstance(document, dict) and "kind" in document else _chat(document)
@@ -101,7 +104,14 @@ def _chat(document: Any) -> Transcript:
     if not isinstance(items, list):
         raise ValueError("it has no list of messages")
     request = DIALECTS["chat"].parse(codec.dumps({"messages": items}))
-    return Transcript("chat", _messages("chat", request.items if request else []), [])
+    messages = _messages("chat", request.items if request else [])
+    for number, message in enumerate(messages, 1):
+        # A request may carry what we do not understand. Here it would be stored as if it said nothing.
+        if blocks := [each.mime for each in message.media if each.mime in _OTHER_APIS]:
+            raise ValueError(f"m{number} has a {blocks[0]!r} block, which belongs to another API")
+        if message.role != "assistant" and not message.text and "content" not in codec.loads(message.wire):
+            raise ValueError(f"m{number} has no 'content'")
+    return Transcript("chat", messages, [])
 
 
 def _exported(document: codec.Json) -> Transcript:

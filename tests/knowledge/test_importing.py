@@ -1,7 +1,10 @@
 import json
+from io import BytesIO
 
 import pytest
 
+from proxy.errors import ChaptersError
+from proxy.knowledge.importing import read
 from tests.knowledge.support import work
 from tests.support.chat import SYSTEM, steps, user
 from tests.support.proxy import Proxy
@@ -57,12 +60,21 @@ def test_it_goes_to_the_only_key_or_to_the_one_named(importing, here):
         ('{"role": "user"}\n{"role": "user"}\n{"role": }', "line 3"),
         ('{"choices": []}', "no list of messages"),
         ('[{"role": "user", "content": "Hi"}, {"content": "no role"}]', "in m2"),
+        ('[{"role": "user", "text": "Hi"}]', "m1 has no 'content'"),
+        ('[{"role": "assistant", "content": [{"type": "tool_use", "id": "a"}]}]', "'tool_use' block"),
+        ("\n", "is empty"),
         (json.dumps([SYSTEM]), "no messages after"),
         ('{"kind": "chapters-export", "format": 2}', "format 1"),
         ('{"kind": "chapters-export", "format": 1}', "incomplete"),
     ],
 )
-def test_a_bad_file_is_refused_and_makes_no_store(importing, store, data, reason):
-    done = importing(data)
+def test_a_bad_file_is_refused(data, reason):
+    (file := BytesIO(data.encode())).name = "transcript.json"
+    with pytest.raises(ChaptersError, match=reason):
+        read(file)
+
+
+def test_a_refusal_makes_no_store(importing, store):
+    done = importing("[")
     assert (done.returncode, store.exists()) == (1, False)
-    assert reason in done.stderr
+    assert "line 1" in done.stderr
