@@ -2,6 +2,7 @@
 
 One store holds the chapters, and a second pulls them all from a git HTTP server on loopback. DIR is kept, so a second
 run skips the building. Syncs are timed as the whole `chapters sync` command, and searches inside one process.
+It exits with 1 if a median is over its target.
 """
 
 from __future__ import annotations
@@ -23,10 +24,11 @@ from tests.support.chat import user
 from tests.support.proxy import CHAPTERS
 
 EACH, MESSAGES = 25, 10  # chapters in a conversation, and messages in a chapter
+SEARCH, SYNC = 0.1, 2  # the targets, in seconds
 QUERIES = (needle(1), "return self", "socket timeout error", "how is the event loop closed", "Part 7", "zzyzx")
 
 
-def main(root: Path, chapters: int) -> None:
+def main(root: Path, chapters: int) -> bool:
     root.mkdir(parents=True, exist_ok=True)
     os.environ |= {"HOME": str(root), "XDG_CONFIG_HOME": str(root / "config"), "no_proxy": "127.0.0.1"}
     here, there = Machine(root / "here"), Machine(root / "there")
@@ -46,8 +48,7 @@ def main(root: Path, chapters: int) -> None:
         pushes.append(seconds(partial(sync, here)))
         pulls.append(seconds(partial(sync, there)))
     assert there.state.pulled == here.store.one("SELECT count(*) FROM chapters")[0]
-    report("push one new chapter", pushes)
-    report("pull one new chapter", pulls)
+    met = [report("push one new chapter", pushes) < SYNC, report("pull one new chapter", pulls) < SYNC]
     server.stop()
 
     for label, machine in (("own", here), ("pulled", there)):
@@ -55,8 +56,9 @@ def main(root: Path, chapters: int) -> None:
         assert findings.search(machine.store, needle(1), 20, PROJECT)
         for query in QUERIES:
             search = partial(findings.search, machine.store, query, 20, PROJECT)
-            report(f"search {label}: {query}", [seconds(search) for _ in range(7)])
-            report(f"recall {label}: {query}", [seconds(partial(machine.recall, asker, query=query)) for _ in range(7)])
+            for what, action in (("search", search), ("recall", partial(machine.recall, asker, query=query))):
+                met.append(report(f"{what} {label}: {query}", [seconds(action) for _ in range(7)]) < SEARCH)
+    return all(met)
 
 
 def sync(machine: Machine) -> None:
@@ -69,12 +71,12 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def report(what: str, times: list[float]) -> None:
-    print(
-        f"{what:<50} median {statistics.median(times) * 1000:>9,.0f} ms, worst {max(times) * 1000:>9,.0f} ms",
-        flush=True,
-    )
+def report(what: str, times: list[float]) -> float:
+    median = statistics.median(times)
+    print(f"{what:<50} median {median * 1000:>9,.0f} ms, worst {max(times) * 1000:>9,.0f} ms", flush=True)
+    return median
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute(), int(sys.argv[2]) if sys.argv[2:] else 10_000)
+    if not main(Path(sys.argv[1]).absolute(), int(sys.argv[2]) if sys.argv[2:] else 10_000):
+        sys.exit(f"A search took over {SEARCH} s, or a sync over {SYNC} s.")
