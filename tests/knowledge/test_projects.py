@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from proxy.archive import findings, lineage, links
+from proxy.archive import catalog, findings, lineage, links, reach
 from proxy.conversation.weight import weigh
 from tests.knowledge.support import PROJECT, work
 from tests.support.chat import Harness, call, log_text, result, says, step, steps, user
@@ -19,6 +19,19 @@ def test_a_project_recalls_its_other_conversations(proxy, model):
         assert "From another conversation, 20" in found
         ref = found.splitlines()[2].partition(":")[0]
         assert harness.recall([user("Show me.")], ref=ref) == "deployed to port 8417 with [REDACTED:github-token]"
+        asked = harness.ask([user(f"::recall {ref}")], tools=None).prompt_text
+        assert "deployed to port 8417 with [REDACTED:github-token]" in asked
+
+
+def test_only_what_leads_somewhere_is_a_reference(here, there, repository):
+    name = here.hold(work("Deploy it.", log_text(1, 400)))
+    theirs = f"{there.join(repository).hold(work('Ship it.'))}@{there.link.machine}"
+    there.sync(), here.join(repository).sync()
+    past = catalog.past(here.store, here.hold([user("Hello.")]))
+    artifact = here.store.one("SELECT sha FROM artifacts")[0][:12]
+    references = ["m9", name, f"{name}/m3", f"{name}/{artifact}", "zuzuzuzu/c1", theirs, f"{theirs}/c1"]
+    words = ["deadline", "services/api.py", "0123456789ab", "ann@example.com"]
+    assert [word for word in references + words if reach.is_reference(past, word)] == references
 
 
 @pytest.mark.parametrize(
