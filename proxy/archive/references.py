@@ -115,6 +115,10 @@ def resolve(past: Past, ref: str) -> Target:
             return Target(past.prefix + sha, file=about, binary=stored)
         text, warning = _file(past.store, stored.path, stored.sha)
         return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
+    elif sha:  # an image is cited by its hash from the start, and gets a file only when it leaves the view
+        for number, message in enumerate(past.history.messages, 1):
+            for media in (media for media in message.media if media.sha.startswith(sha)):
+                return Target(past.prefix + sha, file=f"{media.mime}: not text. It is in {past.prefix}m{number}.")
     written = f"a chapter (c1 to c{len(past.chapters)}), " if past.chapters else ""
     raise ChaptersError(
         f"There is no {ref[:80]!r} in {past.prefix[:-1] or 'this conversation'}. A ref is {written}a message (m1 to "

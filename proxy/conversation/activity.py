@@ -34,6 +34,7 @@ class Action:
     edits: tuple[tuple[str, str], ...] = ()
     changes: bool = False
     command: str = ""
+    everywhere: bool = False  # each edit replaces every occurrence
 
     @property
     def reads(self) -> bool:
@@ -50,7 +51,8 @@ def action_of(call: Call) -> Action:
         listed = values.get("edits")
         parts = [part for part in (listed if isinstance(listed, list) else [values]) if isinstance(part, dict)]
         edits = tuple(edit for part in parts if any(edit := (_first(part, _OLD_TEXT), _first(part, _NEW_TEXT))))
-        return Action((path,), edits, bool(edits))
+        everywhere = any(part.get("replace_all") or part.get("replaceAll") for part in parts)
+        return Action((path,), edits, bool(edits), everywhere=everywhere)
     command = values.get("command", values.get("cmd"))
     if isinstance(command, list) and command:
         command = command[-1] if len(command) == 3 and command[1] in ("-c", "-lc") else " ".join(map(str, command))

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,10 +27,17 @@ class Call:
     def values(self) -> Json | None:
         """The parsed arguments; None when they are not a JSON object, as after a cut-off reply."""
         try:
-            parsed = loads(self.arguments, parse_constant=_refuse)
+            parsed = loads(self.arguments, parse_constant=_finite, parse_float=_finite)
         except (ValueError, RecursionError):
             return None
         return parsed if isinstance(parsed, dict) else None
+
+    @property
+    def valid_values(self) -> Json:
+        """The arguments as an object, whatever they are."""
+        if self.values is None:
+            return {"invalid_arguments": self.arguments} if self.arguments.strip() else {}
+        return self.values
 
     def with_values(self, values: Json) -> Self:
         return replace(self, arguments=json.dumps(values, ensure_ascii=False))
@@ -169,5 +177,8 @@ def _fields(path: str, value: object) -> Iterator[str]:
         yield f"{path}: {json.dumps(value)}"
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
+def _finite(number: str) -> float:
+    """Python reads NaN and 1e999, and servers do not."""
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number} is not JSON")
+    return value

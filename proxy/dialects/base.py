@@ -45,6 +45,10 @@ class Usage:
     completion: int | None = None
     prefill_seconds: float | None = None
 
+    def __post_init__(self) -> None:
+        for count in (self.prompt, self.cached, self.completion):
+            expect(count, int, "a count of tokens", 0)
+
 
 @dataclass
 class Round:
@@ -118,9 +122,13 @@ class Relay(ABC):
     def add_text(self, text: str) -> str:
         """Note text from the model, and return it as the harness is to get it."""
         gap = "" if self.round.text else _gap(self._text(self.shown[:-1]), text)
-        self.round.text.append(text)
+        self.round.text.append(expect(text, str, "a reply's text"))
         self.round.started = True
         return gap + text
+
+    def add_reasoning(self, text: str) -> None:
+        self.round.reasoning.append(expect(text, str, "a reply's reasoning"))
+        self.round.started = True
 
     def message(self) -> Message:
         """The reply as the harness has it, and will send it back."""

@@ -7,7 +7,7 @@ from proxy import codec
 from proxy.codec import Json
 from proxy.conversation.message import Call
 from proxy.dialects import sse
-from proxy.dialects.base import Relay, Request, Usage, field_of, server_error
+from proxy.dialects.base import Relay, Request, Usage, expect, field_of, server_error
 from proxy.errors import ChaptersError, ServerError
 
 REASONING = ("reasoning_content", "reasoning")
@@ -140,15 +140,14 @@ class ChatRelay(Relay):
         if delta.get("content"):
             delta["content"] = self.add_text(delta["content"])
         if thought := delta.get("reasoning_content") or delta.get("reasoning"):
-            self.round.reasoning.append(thought)
-            self.round.started = True
+            self.add_reasoning(thought)
 
     def _take_call(self, part: Json) -> list[Json]:
         """The deltas of this call that the harness can have now."""
         self.round.started = True
         draft = self._drafts.setdefault(part.get("index", 0), _Draft())
         function = part.get("function") or {}
-        draft.id = part.get("id") or draft.id
+        draft.id = expect(part.get("id") or draft.id, str, "a tool call's 'id'")
         if function.get("name") != draft.name:
             draft.name += function.get("name") or ""
         draft.arguments.append(function.get("arguments") or "")
@@ -176,7 +175,7 @@ class ChatRelay(Relay):
             if whole.reasoning:
                 message[next((name for name in REASONING if name in message), REASONING[0])] = whole.reasoning
         if calls := message.get("tool_calls"):
-            message["tool_calls"] = [call for call in calls if call["function"]["name"] not in self.hidden]
+            message["tool_calls"] = [call for at, call in enumerate(calls) if self._drafts[at].name not in self.hidden]
         return answer
 
     def _drop_usage(self) -> None:

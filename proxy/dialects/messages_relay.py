@@ -91,7 +91,7 @@ class MessagesRelay(TypedRelay):
 
     def _words(self, part: Json) -> Json:
         if part.get("thinking"):
-            self.round.reasoning.append(part["thinking"])
+            self.add_reasoning(part["thinking"])
         return changed(part, text=self.add_text(part["text"])) if part.get("text") else part
 
     def _end(self, reason: object) -> None:

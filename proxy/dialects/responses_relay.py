@@ -98,7 +98,7 @@ class ResponsesRelay(TypedRelay):
                 self._gaps.setdefault(name, text.removesuffix(delta))
                 return changed(payload, delta=text)
             case "response.reasoning_text.delta":
-                self.round.reasoning.append(payload["delta"])
+                self.add_reasoning(payload["delta"])
                 self._gaps.setdefault(name, "")
             case "response.output_text.done":
                 return _after(gap, payload)

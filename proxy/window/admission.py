@@ -104,7 +104,7 @@ def repaired(number: int, message: Message) -> Entry:
 
     def repair(call: Call) -> Call:
         if call.values is None:
-            return call.with_values({"invalid_arguments": call.arguments} if call.arguments.strip() else {})
+            return call.with_values(call.valid_values)
         return replace(call, arguments=codec.decode(codec.scrub(codec.encode(call.arguments))))
 
     calls = tuple(map(repair, message.calls))

@@ -8,21 +8,27 @@ import re
 
 from proxy.window.tidy import without_terminal_noise
 
+_TAGS = (
+    r"s|think|role|sop|bos|eos|tool_call|tool_response|(?:start|beginning|end)_of_\w+|(?:seed|minimax):\w+"
+    r"|(?:SPECIAL|extra_id)_\d+|__media__|</?SYS>"
+)
 _CONTROL = re.compile(
-    r"<(?=[|｜]|/?(?:s|think|tool_call|tool_response|start_of_turn|end_of_turn|bos|eos)>|\w+\|>|<SYS>>)"
-    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS|gMASK|e~\[)\]?)|\](?=~!?b[\[\]])"
+    rf"<(?=[|｜]|/?(?:{_TAGS})>|\w+\|>)|\](?=~!?b[\[\]])"
+    r"|\[(?=/?(?:INST|THINK|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS|gMASK)\]|e~\[)"
 )
-_OURS = re.compile(
-    r"^(?=[ \t]*#{2,3} +(?:Conversation TOC|Rules|Standing instructions|Chapters|User's requests|Threads"
-    r"|Files in hand|In flight|Latest notice|Current request))",
-    re.M | re.I,
+_HEADINGS = (
+    "(?:Conversation TOC|Resumed conversation|Rules|Standing instructions|Chapters|User's requests|Threads"
+    "|Files in hand|In flight|Latest notice|Current request)"
 )
+# After one `#`, a sentence that merely starts with such a word is a comment in code.
+_OURS = re.compile(rf"^(?=[ \t]*(?:##+[ \t]*{_HEADINGS}|#[ \t]*{_HEADINGS}(?! \w)|\[Rules that the user))", re.M | re.I)
 _FENCE = re.compile(r"`{3,}")
 
 
 def inert(text: str) -> str:
     """With a zero-width space inside each control token, which then reads the same and tokenizes as text."""
-    return _CONTROL.sub("\\g<0>\u200b", without_terminal_noise(text))
+    plain = without_terminal_noise(text).replace("\x1b", "")  # or a later tidying could join a token's halves
+    return _CONTROL.sub("\\g<0>\u200b", plain)
 
 
 def inline(text: str) -> str:

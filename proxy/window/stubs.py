@@ -35,7 +35,8 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
 
     def shrink_call(call: Call) -> Call:
         shrunk = call.with_values(map_strings(call.values or {}, shrink))
-        if ruler.text(shrunk.arguments) <= max(tokens, 2 * SMALLEST_STUB):
+        # Names and escapes take a stub a little past its share, which is no reason to hide the other arguments.
+        if ruler.text(shrunk.arguments) <= max(tokens * 3 // 2, 2 * SMALLEST_STUB):
             return shrunk
         return call.with_values({"arguments": shrink(call.arguments)})  # many small values, and no large one
 
@@ -111,7 +112,7 @@ def preview(number: int, message: Message, tokens: int, context: Context) -> Ent
     text = message.text if habits.request_in(message) else shorten(message.text)
     shown = message.but(
         text="\n".join([text, *(media.handle() for media in message.media)]),
-        calls=tuple(call.with_values(map_strings(call.values or {}, shorten)) for call in message.calls),
+        calls=tuple(call.with_values(map_strings(call.valid_values, shorten)) for call in message.calls),
         reasoning="",
         media=(),
     )

@@ -130,7 +130,7 @@ def _standing(cut: int, shown: str, tokens: int, context: Context) -> str:
         rest = f"[… still in force; read the rest with {context.how_to_read(f'm{number}')}]"
         quoted[text] = text if context.ruler.text(text) <= tokens else context.ruler.clip(text, tokens // 2) + rest
         tokens -= context.ruler.text(quoted[text])
-    return "\n".join(quoted[text] for text, _ in newest)
+    return quoting.unheaded("\n".join(quoted[text] for text, _ in newest))  # reminders also carry files that were read
 
 
 def _requests(cut: int, kept: set[int], tokens: int, context: Context) -> str:
@@ -196,7 +196,8 @@ def _newest_reply(messages: Sequence[Message]) -> int:
 
 
 def _asks(message: Message) -> bool:
-    return bool(habits.request_in(message)) or (message.role == "user" and bool(message.media))
+    shows = message.role == "user" and bool(message.media) and not habits.is_output(message)
+    return shows or bool(habits.request_in(message))
 
 
 def _section(title: str, body: str) -> str:

@@ -1,0 +1,99 @@
+"""Files that are read again, perhaps after damage or from a stranger: chapters and tapes."""
+
+import json
+
+import pytest
+import yaml
+import zstandard
+from hypothesis import strategies as st
+
+from proxy import codec
+from proxy.archive import markdown, portable
+from proxy.archive.labels import Labels
+from proxy.errors import ChaptersError
+from proxy.knowledge import layout
+from proxy.tapes import file, reading
+from proxy.tapes.answer import Answer
+from proxy.tapes.matching import Masks
+from proxy.tapes.question import Question, part_of
+from tests.support.chat import says, user
+from tests.support.strategies import damaged, fuzzed, json_of, made_of, spoiled
+
+AWKWARD = made_of("---", "\n---\n", "\n", ": ", "#", "'", '"', "[", "null", "1", " ", "\x85", "\u2028", "sha256: ")
+SHARED = layout.chapter_file(portable.Portable(Labels(title="A title"), "## m1 user\n\nHello.\n", {}), 1_800_000_000)
+ASKED = Question("POST", "/v1/chat/completions", {"model": b'"m"', "messages": (part_of(user("Go.")),)})
+SAID = {"choices": [{"message": says(), "finish_reason": "stop"}], "usage": {"prompt_tokens": 9}}
+ANSWER = Answer(200, {"content-type": "application/json"}, 3, [(1, codec.dumps(SAID))])
+
+
+@fuzzed(title=AWKWARD.map(codec.printable), body=AWKWARD)
+def test_a_chapter_splits_into_the_fields_and_the_body_that_it_was_made_of(title, body):
+    head, found = portable.split(markdown.with_frontmatter({"title": title, "topics": [title]}, body))
+    fields = yaml.safe_load(head)
+    assert found == codec.encode(body) and fields["sha256"] == codec.sha256(found)
+    assert fields["title"].split() == fields["topics"][0].split() == title.split()
+
+
+@fuzzed(data=st.data())
+def test_a_spoiled_shared_chapter_is_refused_or_has_its_body_intact(data):
+    head, body = portable.split(SHARED)
+    other_head = spoiled(json.loads(head), json_of()).map(lambda one: b"---\n%b\n---\n%b" % (codec.dumps(one), body))
+    try:
+        assert layout.read_chapter(data.draw(damaged(SHARED) | other_head))[1] == body.decode()
+    except ChaptersError as error:
+        assert str(error)
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "a.tape"
+
+
+def record(tape, exchanges):
+    tape.unlink(missing_ok=True)
+    for question, answer in exchanges:  # each by a new recorder, which must take up what is there
+        writer = file.Writer(tape)
+        writer.add(0, question, answer)
+        writer.close()
+
+
+PARTS = json_of("a", "b").map(part_of)
+QUESTIONS = st.dictionaries(st.sampled_from("abc"), PARTS | st.lists(PARTS, max_size=3).map(tuple)).map(
+    lambda fields: Question("POST", "/x", fields)
+)
+ANSWERS = st.lists(st.tuples(st.integers(0, 999), st.binary()), max_size=3).map(lambda chunks: Answer(chunks=chunks))
+
+
+@fuzzed(exchanges=st.lists(st.tuples(QUESTIONS, ANSWERS), min_size=1, max_size=3))
+def test_a_tape_gives_back_what_was_recorded(tape, exchanges):
+    record(tape, exchanges)
+    assert [(one.question, one.answer) for one in file.read(tape)] == exchanges
+
+
+@fuzzed(data=st.data())
+def test_a_damaged_tape_is_refused_or_gives_only_what_was_recorded(tape, data):
+    record(tape, [(ASKED, ANSWER)] * 2)
+    tape.write_bytes(data.draw(damaged(tape.read_bytes())))
+    try:
+        assert all((one.question, one.answer) == (ASKED, ANSWER) for one in file.read(tape))
+    except ChaptersError as error:
+        assert str(tape) in str(error)
+
+
+@fuzzed(data=st.data())
+def test_an_edited_tape_is_refused_or_can_be_shown(tape, data):
+    record(tape, [(ASKED, ANSWER)])
+    with zstandard.open(tape) as opened:
+        head, line = map(json.loads, opened.read().splitlines())
+    junk = json_of("role", "content")
+    other_answer = spoiled(SAID, junk).map(lambda said: line | {"chunks": [[1, json.dumps(said)]]})
+    edited = data.draw(spoiled(line, junk) | other_answer)
+    tape.write_bytes(zstandard.compress(b"%b\n%b\n" % (codec.dumps(head), codec.dumps(edited))))
+    try:
+        exchanges = file.read(tape)
+    except ChaptersError as error:
+        assert "is damaged after exchange 0" in str(error)
+        return
+    assert reading.summary(tape).exchanges == reading.whole(exchanges, 1)["number"] == 1
+    assert isinstance(reading.row(exchanges[0]).reply, str)
+    assert not list(reading.changes(exchanges, exchanges, Masks(())))

@@ -1,0 +1,20 @@
+"""What the pure decisions need, made from a history in Chat Completions form."""
+
+import json
+from itertools import accumulate
+
+from proxy.conversation.identity import History, Scope, extend
+from proxy.dialects.chat import read_message
+from proxy.settings import Settings
+from proxy.window.budget import budget_for
+from proxy.window.context import Context, Ruler
+from tests.support.template import Json
+
+
+def context_of(history: list[Json], window: int = 32_768, has_tool: bool = True, **settings) -> Context:
+    """`history` has no system message, so that `history[0]` is m1."""
+    scope, chosen = Scope("owner", "", "chat"), Settings(**settings)
+    messages = [read_message(json.dumps(message).encode()) for message in history]
+    keys = list(accumulate(messages, extend, initial=scope.root))[1:]
+    past = History(scope, "babababa", messages, keys)
+    return Context(past, chosen, budget_for(window, 300, 0, chosen), Ruler(), has_tool)
