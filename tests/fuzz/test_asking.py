@@ -28,7 +28,9 @@ from tests.window.support import context_of
 
 HISTORY = [user("Mend the export."), *steps(3, lines=5), says(), user("And the import."), *step(9, lines=99), says()]
 NUMBERS = ("0", "1", "2", "7", "11", "99", "9" * 12, "٣", "²")
-REFS = made_of("m", "c", "m1", "c1", "-", "–", "..", " ", "[", "/", "artifact ", "0123abcd", "babababa", *NUMBERS, most=5)
+REFS = made_of(
+    "m", "c", "m1", "c1", "-", "–", "..", " ", "[", "/", "artifact ", "0123abcd", "babababa", *NUMBERS, most=5
+)
 LINES = made_of("-", ":", ",", "..", " ", *NUMBERS, most=5)
 QUERIES = made_of("/", "worker", "(", ")", "[", "]", "\\", "*", "+", "?", "{", "}", "|", "^", '"', "(?", "İ", *NUMBERS)
 WORDS = ("red", "blue", "m1", "m2-m3", "m1-m8", "m9-m12,m1", "m0", "c1", '"', '""', '"a b"', "“a”", "=", "0123abcd")
@@ -45,7 +47,9 @@ def past(store):
 
 
 @fuzzed(
-    arguments=st.fixed_dictionaries({}, optional={"ref": REFS | json_of(), "lines": LINES | json_of(), "query": QUERIES})
+    arguments=st.fixed_dictionaries(
+        {}, optional={"ref": REFS | json_of(), "lines": LINES | json_of(), "query": QUERIES}
+    )
 )
 def test_any_recall_gets_a_bounded_answer(past, arguments):
     assert 0 < Ruler().text(Recall(past, Ruler(), 300).answer_call(arguments)) <= 450
@@ -120,7 +124,9 @@ def test_any_commands_get_a_receipt_or_a_refusal(past, commands):
         context = context_of([*history, user(f"::chapters {verb} {rest}")])
         known = lineage.identify(past.store, History(context.history.scope), context.messages, 1)
         try:
-            said = table.run_line(Desk(past.store, context.settings, known, View(Header()), 8192, "chat"), f"{verb} {rest}").receipt
+            said = table.run_line(
+                Desk(past.store, context.settings, known, View(Header()), 8192, "chat"), f"{verb} {rest}"
+            ).receipt
         except ChaptersError as error:
             assert error.status < 500
             said = str(error)

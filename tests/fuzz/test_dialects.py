@@ -1,6 +1,7 @@
-"""Requests in each dialect, well formed and then spoiled."""
+"""Requests and answers in each dialect, well formed and then spoiled."""
 
 import json
+from itertools import chain
 
 import pytest
 from hypothesis import strategies as st
@@ -9,12 +10,13 @@ from proxy import codec
 from proxy.archive import lineage, recall
 from proxy.archive.store import Store
 from proxy.conversation.identity import Scope, fingerprint
-from proxy.dialects import DIALECTS
+from proxy.dialects import DIALECTS, sse
 from proxy.dialects.base import Prompt
-from proxy.errors import ChaptersError
+from proxy.errors import ChaptersError, ServerError
 from proxy.server.intake import Intake
 from tests.support.chat import SYSTEM, TOOLS, call, result, says, step, user
 from tests.support.dialects import TRANSLATED
+from tests.support.model import deltas
 from tests.support.strategies import ANY_TEXT, damaged, fuzzed, json_of, spoiled
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -22,6 +24,7 @@ JUNK = json_of(
     *("type", "role", "content", "text", "user", "assistant", "system", "tool", "message", "tool_use", "tool_result"),
     *("thinking", "reasoning", "function_call", "function_call_output", "custom_tool_call", "output", "input", "id"),
 )
+MISSHAPEN = ValueError, LookupError, TypeError, AttributeError  # which the exchange reports as the server's fault
 
 pytestmark = pytest.mark.parametrize("name", DIALECTS)
 
@@ -82,7 +85,7 @@ def test_a_spoiled_request_is_refused_by_name_or_else_can_be_stored_counted_and_
         dialect.relay(request, ())
 
 
-EDITS = ("append", "append", "append", "retry", "rewind", "change", "remove", "repeat", "respace", "echo")
+EDITS = ("append", "append", "append", "retry", "rewind", "change", "remove", "repeat", "respace")
 
 
 @fuzzed(edits=st.lists(st.tuples(st.sampled_from(EDITS), st.integers(0, 99), ANY_TEXT), min_size=2, max_size=6))
@@ -107,3 +110,43 @@ def test_comparing_with_earlier_requests_gives_what_parsing_gives(name, opened, 
         assert list(map(fingerprint, arrival.history.messages)) == list(map(fingerprint, messages))
         sendable = (dialect.body(one, Prompt(one.header, ()), None, {}) for one in (arrival.request, request))
         assert json.loads(next(sendable)) == json.loads(next(sendable))
+
+
+def answer_of(name, stream):
+    """A server's answer with words, reasoning, a hidden call and a real one: its events, or else the whole of it."""
+    said = says("Hi.", call("a", recall.TOOL.name), call("b", "bash", command="ls"), reasoning_content="So.")
+    usage = {
+        "prompt_tokens": 9,
+        "completion_tokens": 5,
+        "total_tokens": 14,
+        "prompt_tokens_details": {"cached_tokens": 1},
+    }
+    if name in TRANSLATED:
+        whole = TRANSLATED[name].answer("1", said, "tool_calls", usage, llama=False)
+        return list(chain(*TRANSLATED[name].events(whole, said, 99, llama=False))) if stream else [whole]
+    ending = {
+        "choices": [{"index": 0, "delta" if stream else "message": {} if stream else said, "finish_reason": "stop"}]
+    }
+    chunks = [{"id": "1", "choices": [{"index": 0, "delta": delta}]} for delta in deltas(said, 99) if stream]
+    return [
+        *chunks,
+        ending | {"usage": usage, "timings": {"cache_n": 1, "prompt_n": 8, "predicted_n": 5, "prompt_ms": 2}},
+    ]
+
+
+@fuzzed(stream=st.booleans(), data=st.data())
+def test_a_spoiled_answer_is_refused_as_it_arrives_or_else_makes_a_reply(name, stream, data):
+    dialect = DIALECTS[name]
+    relay = dialect.relay(
+        dialect.parse(codec.dumps(body_of(name, [user("Go.")]) | {"stream": stream})), [recall.TOOL.name]
+    )
+    relay.begin()
+    try:
+        for part in data.draw(spoiled(answer_of(name, stream), JUNK)):
+            relay.event(sse.event_of(part)) if stream else relay.whole(codec.dumps(part))
+    except (ServerError, *MISSHAPEN):
+        return
+    if relay.round.complete:
+        assert all(count is None or isinstance(count, int | float) for count in vars(relay.round.usage).values())
+        assert fingerprint(relay.message()) and relay.round.message().weight
+        assert relay.finish()

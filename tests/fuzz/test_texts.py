@@ -13,7 +13,9 @@ from tests.support.chat import step, user
 from tests.support.strategies import ANY_TEXT, fuzzed, json_of, made_of
 from tests.window.support import context_of
 
-SOURCE = made_of("\n", "\n", "# ", "## Use", "def f():", "class A", "int f(x) {", "  ", "12\t", "3→", "{", "\r", most=30)
+SOURCE = made_of(
+    "\n", "\n", "# ", "## Use", "def f():", "class A", "int f(x) {", "  ", "12\t", "3→", "{", "\r", most=30
+)
 LINE = ANY_TEXT.map(lambda text: text.replace("\n", ""))
 PASSAGES = st.lists(st.integers(0, 5), max_size=8).map(
     lambda parts: [f"line {line} of part {part} " * 4 for part in parts for line in range(part + 2)]
@@ -66,7 +68,11 @@ def test_a_passage_that_is_left_out_is_in_the_text_that_it_points_to(lines, seen
     assert at == len(lines)
 
 
-@fuzzed(text=SOURCE | made_of("ERROR ", "9" * 300, "错", "\n", '["a"]'), times=st.integers(1, 300), tokens=st.integers(70, 600))
+@fuzzed(
+    text=SOURCE | made_of("ERROR ", "9" * 300, "错", "\n", '["a"]'),
+    times=st.integers(1, 300),
+    tokens=st.integers(70, 600),
+)
 def test_a_stub_keeps_near_its_size_and_stores_what_it_cuts(text, times, tokens):
     context = context_of([user("Go."), *step(1, text * times)])
     entry = deferred(3, context.messages[2], tokens, context)

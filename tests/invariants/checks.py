@@ -231,8 +231,13 @@ def _require_every_byte(exchange: Exchange) -> None:
     for artifact in {one for visit in exchange.served for one in re.findall(ARTIFACT, _all_text(visit))}:
         require(not recall.answer_call({"ref": artifact}).startswith("There is no"), f"{artifact} leads nowhere")
     for number, (sent, kept) in enumerate(zip(exchange.originals, history.messages, strict=False), 1):
-        held = [kept.text, kept.reasoning, *(call.arguments for call in kept.calls), *(one.source for one in kept.media)]
-        require(held == _contents(sent, exchange.outcome.dialect), f"the store altered m{number}")
+        held = [
+            kept.text,
+            kept.reasoning,
+            *(call.arguments for call in kept.calls),
+            *(one.source for one in kept.media),
+        ]
+        require(held == _contents(sent, exchange.outcome.dialect), f"the store has m{number} as {held!s:.200}")
         if is_plain(sent) and number > len(exchange.before.originals if exchange.before else ()):
             text, _ = paged(lambda lines, ref=f"m{number}": recall.answer(ref=ref, lines=lines), 1000)
             require(text == sent["content"], f"recall altered m{number}")

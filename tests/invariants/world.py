@@ -130,7 +130,9 @@ class World:
     def _ask(self, *replies: Json) -> Outcome:
         talk, model, stream = self.talk, self.stage.model, self.author.pick.random() < 0.7
         for message in talk.history:
-            talk.result_marks[message.get("tool_call_id", "")] |= _marks(message) if message["role"] == "tool" else set()
+            talk.result_marks[message.get("tool_call_id", "")] |= (
+                _marks(message) if message["role"] == "tool" else set()
+            )
         model.visits = []
         outcome = self._harness.ask(
             [SYSTEM, *talk.history],
@@ -139,7 +141,9 @@ class World:
             stream=stream,
             **checks.UNKNOWN,
         )
-        own = _marks([talk.history, replies]).union(*(talk.result_marks[m.get("tool_call_id", "")] for m in talk.history))
+        own = _marks([talk.history, replies]).union(
+            *(talk.result_marks[m.get("tool_call_id", "")] for m in talk.history)
+        )
         exchange = Exchange(
             self.stage, talk.originals, replies, outcome, talk.last, own, self._fixed,
             self.author.has_tools, self._knows_window, talk.steered,
@@ -156,7 +160,9 @@ class World:
             self.tally.update(continuations=len(exchange.logged["continuations"]), recalls=exchange.logged["recalls"])
             self.talk.last, self.talk.steered = replace(exchange, before=None), False
             if outcome.dialect == "messages" and outcome.finish == "length":
-                self.talk.last = None  # this API cannot send back arguments that were cut off, so the harness edits them
+                self.talk.last = (
+                    None  # this API cannot send back arguments that were cut off, so the harness edits them
+                )
             self._knows_window |= any(visit.overflowed for visit in outcome.rounds)
             self.author.artifacts += sorted(set(re.findall(checks.ARTIFACT, outcome.prompt_text)))[:2]
 

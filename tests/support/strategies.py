@@ -18,7 +18,9 @@ def fuzzed(**strategies):
             test(*arguments, **named)
 
         examples = int(os.environ.get("FUZZ_EXAMPLES", "40"))
-        seeded = settings(max_examples=examples, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+        seeded = settings(
+            max_examples=examples, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+        )
         return seeded(given(**strategies)(counted))
 
     return decorate

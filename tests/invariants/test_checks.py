@@ -1,0 +1,100 @@
+"""The checks can fail: each invariant is broken in the product, and its own check must say so."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from proxy.archive import artifacts, lineage
+from proxy.conversation.identity import Scope
+from proxy.conversation.message import Message
+from proxy.dialects.chat import Chat
+from proxy.server.exchange import Exchange
+from proxy.server.fitting import Fitter
+from proxy.window import stubs
+from tests.invariants import checks
+from tests.invariants.world import World
+
+
+def changing_the_request(change):
+    def spoil(patch):
+        body = Chat.body
+        patch(Chat, "body", lambda self, request, prompt, *rest: body(self, *change(request, prompt), *rest))
+
+    return spoil
+
+
+def never_continuing(patch):
+    patch(Fitter, "fit", Fitter.measure)
+
+
+@changing_the_request
+def stamping_the_first_message(request, prompt):
+    first, *rest = prompt.messages
+    return request, replace(prompt, messages=[first.but(text=f"{first.text} [{len(rest)} follow]"), *rest])
+
+
+def storing_no_artifacts(patch):
+    patch(artifacts, "save", lambda *_: None)
+
+
+def storing_no_odd_bytes(patch):
+    pack = lineage.blobs.pack
+    patch(lineage.blobs, "pack", lambda data: pack(data.replace(rb"\u0000", b"")))
+
+
+def asking_for_a_summary(patch):
+    converse = Exchange._converse
+
+    async def with_summary(self, path):
+        prompt = replace(self._fitter.prompt, messages=[Message("user", "Summarise.")])
+        async with self._model.generate(path, self._arrival.dialect.body(self._request, prompt, 50, {}), "") as reply:
+            await reply.read()
+        await converse(self, path)
+
+    patch(Exchange, "_converse", with_summary)
+
+
+@changing_the_request
+def adding_to_the_system_prompt(request, prompt):
+    wire = tuple(part.replace(b"small steps", b"small steps, with recall") for part in prompt.header.wire)
+    return request, replace(prompt, header=replace(prompt.header, wire=wire))
+
+
+def truncating(patch):
+    patch(stubs, "stub", lambda artifact, *_: artifact.content[:50])
+
+
+def ignoring_the_key(patch):
+    root = Scope.root.fget
+    patch(Scope, "root", property(lambda scope: root(replace(scope, owner=""))))
+
+
+@changing_the_request
+def dropping_unknown_fields(request, prompt):
+    return replace(request, fields={k: v for k, v in request.fields.items() if k not in checks.UNKNOWN}), prompt
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check", "complaint"),
+    [
+        (never_continuing, checks.it_fits, "were sent to a window|the reply was left"),
+        (stamping_the_first_message, checks.the_view_only_grows, "rewr[io]t"),
+        (storing_no_artifacts, checks.nothing_is_lost, "cited and not yet stored"),
+        (storing_no_odd_bytes, checks.nothing_is_lost, "the store has m"),
+        (asking_for_a_summary, checks.no_inference, "the model was asked"),
+        (adding_to_the_system_prompt, checks.the_header_is_left_alone, "the system prompt changed"),
+        (truncating, checks.nothing_is_cut_silently, "was cut, and nothing says so"),
+        (ignoring_the_key, checks.it_sees_only_its_own_past, "came from another conversation"),
+        (dropping_unknown_fields, checks.the_unknown_passes_through, "the server missed a field"),
+    ],
+    ids=["fits", "grows", "cited", "exact", "inference", "header", "cut", "own past", "unknown"],
+)
+def test_a_broken_invariant_is_caught(store, monkeypatch, spoil, check, complaint):
+    spoil(monkeypatch.setattr)
+    with closing(World(store, "chat", "llama", 4096, has_tools=True)) as world:
+        world.checks = [check]
+        with pytest.raises(checks.BrokenError, match=complaint):
+            for _ in range(10):
+                for event in (World.step, World.step, World.step, World.step, World.borrow_history):
+                    event(world)

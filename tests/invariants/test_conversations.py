@@ -1,0 +1,10 @@
+import pytest
+
+from proxy.dialects import DIALECTS
+from tests.invariants.machine import converse
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_invariant_holds_after_every_request(dialect):
+    tally = converse(dialect, examples=4, steps=12)
+    assert tally["requests"] >= 40 and tally["continuations"] and tally["recalls"]

@@ -1,0 +1,41 @@
+"""The passages of files that a continuation carries over must be as the files now stand."""
+
+from proxy.window.working_set import files_in_hand
+from tests.support.chat import call, result, says, steps, user
+from tests.window.support import context_of
+
+SOURCE = "\n".join(f"limit_of_queue_{number} = compute_limit({number})" for number in range(8))
+
+
+def did(name, outcome="Done.", path="src/limits.py", **arguments):
+    return [says(None, call("a", name, path=path, **arguments)), result("a", outcome)]
+
+
+def in_hand(*history, tokens=2000):
+    return files_in_hand(len(history) + 2, tokens, context_of([user("Tune the limits."), *history]))
+
+
+def test_a_file_that_was_read_is_quoted_exactly_without_its_line_numbers():
+    listing = "\n".join(f"{number:6}\t{line}" for number, line in enumerate(SOURCE.split("\n"), 1))
+    assert in_hand(*did("read", listing)) == f"From src/limits.py, as of m3:\n```\n{SOURCE}\n```"
+
+
+def test_an_edit_is_applied_and_one_that_failed_is_not():
+    edit = {"old_string": "compute_limit(3)", "new_string": "42"}
+    assert SOURCE.replace(*edit.values()) in in_hand(*did("read", SOURCE), *did("edit", **edit))
+    assert SOURCE in in_hand(*did("read", SOURCE), *did("edit", "Error: the file is read-only", **edit))
+
+
+def test_a_file_that_is_written_or_read_again_is_there_once_in_its_new_form():
+    newer = SOURCE.replace("compute_limit(3)", "42")
+    for again in (did("write", content=newer), did("read", newer)):
+        carried = in_hand(*did("read", SOURCE), *again)
+        assert newer in carried and carried.count("limit_of_queue_0") == 1
+
+
+def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
+    both = [*did("read", SOURCE, "old.py"), *steps(2, lines=1), *did("read", SOURCE, "new.py")]
+    size = context_of([]).ruler.text(in_hand(*did("read", SOURCE, "new.py")))
+    assert "old.py" in in_hand(*both)
+    assert in_hand(*both, tokens=size + 5).startswith("From new.py")
+    assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""
