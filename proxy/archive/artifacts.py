@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from proxy import codec
 from proxy.archive import blobs
 from proxy.archive.store import Store
 from proxy.conversation.identity import History
 from proxy.window.view import Artifact, artifact_path
+
+_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,16 @@ class Stored:
 
 
 def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
-    for artifact in artifacts:
-        data = artifact.data()
-        row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
+    """In batches, since a long history that is new to the proxy has thousands, and each sync waits for the disk."""
+    waiting = iter(artifacts)
+    while batch := [(artifact, artifact.data()) for artifact in islice(waiting, _BATCH)]:
         with store.transaction_for(history.conversation) as connection:
-            if not (store.root / artifact.path).exists():  # a damaged one is left for `verify` to report
-                store.write_file(artifact.path, data)
-            blobs.put(store, data, artifact.sha)
-            connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)", row)
+            if missing := {one.path: data for one, data in batch if not (store.root / one.path).exists()}:
+                store.write_files(missing)  # a damaged one is left for `verify` to report
+            for artifact, data in batch:
+                blobs.put(store, data, artifact.sha)
+                row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
+                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)", row)
 
 
 def find(store: Store, history: History, prefix: str) -> Stored | None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from proxy.archive import index
-from proxy.archive.store import DRAFT, Store
+from proxy.archive.store import Store
 from proxy.errors import StoreError
 from proxy.window.view import artifact_path
 
@@ -53,6 +53,7 @@ def remove(store: Store, conversations: Collection[str]) -> Removal:
         connection.execute("DROP TABLE temp.fates")
         # Before the commit: if this is cut short the conversations are still listed, and can be removed again.
         _delete_files(store, files | _in_folders(store, conversations))
+        store.clear_drafts()
     return _summary(conversations, fates)
 
 
@@ -141,9 +142,9 @@ def _cited_files(store: Store) -> set[str]:
 
 
 def _in_folders(store: Store, conversations: Iterable[str]) -> set[str]:
-    """A crash can leave a chapter's file with no row, and half of one as the draft."""
+    """A crash can leave a chapter's file with no row."""
     files = (file for name in conversations for file in (store.root / "chapters" / name).glob("*.md"))
-    return {DRAFT, *(file.relative_to(store.root).as_posix() for file in files)}
+    return {file.relative_to(store.root).as_posix() for file in files}
 
 
 def _delete_files(store: Store, candidates: set[str]) -> None:

@@ -6,8 +6,10 @@ import secrets
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,8 +19,9 @@ from proxy.errors import ChaptersError, StoreError
 
 FORMAT = 1
 DATABASE = "store.db"
-DRAFT = f"{DATABASE}-draft"  # each file while it is being written, so a kill leaves one scrap at most
+DRAFTS = f"{DATABASE}-drafts"  # the folder for files while they are being written
 _OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups")
+_SYNCED_AT_ONCE = 16  # files; the disk then serves them all with one flush
 _SIGNS_OF_USE = (f"{DATABASE}-wal", "chapters/*/c[0-9]*-m*.md", f"artifacts/??/{'?' * 64}")
 
 
@@ -29,6 +32,7 @@ class Store:
         self.root = root
         self._mode = "ro" if readonly else "rw"
         self._local = threading.local()
+        self._frozen = _is_frozen(root)
         self._writer = threading.RLock()  # waiting here is fair and prompt; SQLite's own waiting is neither
         if not (root / DATABASE).exists():
             if readonly or not create:
@@ -79,26 +83,36 @@ class Store:
             yield connection
 
     def write_file(self, path: str, data: bytes) -> None:
-        """The file appears whole or not at all, and is on the disk before anything can cite it."""
+        self.write_files({path: data})
+
+    def write_files(self, contents: Mapping[str, bytes]) -> None:
+        """Each file appears whole or not at all, and is on the disk before anything can cite it."""
         if self._mode == "ro":
             raise StoreError("The store was opened for reading only.")
-        draft = self.root / DRAFT
+        drafts = {path: self.root / DRAFTS / str(number) for number, path in enumerate(contents)}
         with self.transaction():  # for its lock, which other processes respect too
-            for folder in reversed(Path(path).parents[:-1]):
+            for folder in sorted({DRAFTS, *(str(above) for path in contents for above in Path(path).parents[:-1])}):
                 (self.root / folder).mkdir(mode=0o700, exist_ok=True)
             try:
-                draft.touch(mode=0o600)
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self.root / path)
+                for path, draft in drafts.items():
+                    with open(draft, "wb", opener=partial(os.open, mode=0o600)) as file:
+                        file.write(contents[path])
+                with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
+                    list(pool.map(_sync, drafts.values()))
+                for path, draft in drafts.items():
+                    draft.replace(self.root / path)
             finally:
-                draft.unlink(missing_ok=True)
+                self.clear_drafts()
+
+    def clear_drafts(self) -> None:
+        """Those that a killed process left, too."""
+        with self.transaction():
+            for draft in (self.root / DRAFTS).glob("*"):
+                draft.unlink()
 
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
-            uri = f"{(self.root / DATABASE).absolute().as_uri()}?mode={self._mode}"
+            uri = f"{(self.root / DATABASE).absolute().as_uri()}?mode={self._mode}&immutable={self._frozen:d}"
             connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
             connection.row_factory = sqlite3.Row
             # A killed process loses nothing; a power cut may lose the last requests, which the harness sends again.
@@ -133,6 +147,16 @@ class Store:
             if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise self.damaged(cause) from error
             raise StoreError(f"Cannot {verb} the store in {self.root}: {cause}") from error
+
+
+def _is_frozen(root: Path) -> bool:
+    """On a read-only disk SQLite cannot make its log, and reads without one only when told that nothing changes."""
+    return root.is_dir() and not os.access(root, os.W_OK) and not (root / f"{DATABASE}-wal").exists()
+
+
+def _sync(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def _place_unless_taken(draft: Path, target: Path) -> None:
