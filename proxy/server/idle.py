@@ -51,9 +51,10 @@ class Idle:
         return task
 
     async def close(self) -> None:
+        await asyncio.gather(*self._finishing, return_exceptions=True)  # first, since these may start optional work
         for task in self._optional:
             task.cancel()
-        await asyncio.gather(*self._optional, *self._finishing, return_exceptions=True)
+        await asyncio.gather(*self._optional, return_exceptions=True)
 
 
 async def _logged(job: Job) -> None:

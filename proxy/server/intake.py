@@ -90,7 +90,9 @@ class Intake:
             start = body.find(seen.items[0], 0, len(body) - len(seen.middle)) + len(seen.items[0])
             if start >= len(seen.items[0]) and body.startswith(seen.middle, start):
                 request = _parsed(dialect, body[:start] + body[start + len(seen.middle) :])
-                if request and request.items[:2] == [seen.items[0], seen.items[-_UNSETTLED]]:
+                # Another field may repeat the history, and then the bytes were cut from there.
+                echoed = request and any(seen.items[0] in value for value in request.fields.values())
+                if request and not echoed and request.items[:2] == [seen.items[0], seen.items[-_UNSETTLED]]:
                     return replace(request, items=[*seen.items[:-_UNSETTLED], *request.items[1:]])
         return _parsed(dialect, body)
 
