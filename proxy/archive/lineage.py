@@ -38,6 +38,10 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     for node in _follow(store, known.tip, sent[len(keys) :]):
         messages.append(_as_first_stored(store, known.scope, node, sent[len(keys)]))
         keys.append(node["key"])
+    if known.keys and not _is_tip(store, node):
+        # Blanks were matched in the light of what followed them then. At a fork they may be another branch's.
+        for at in (at for at, message in enumerate(sent[: len(known.keys)]) if habits.is_blanked(message)):
+            return identify(store, History(known.scope, "", messages[:at], keys[:at]), sent, tools, keep)
     stored = len(keys)
     for message in sent[stored:]:
         messages.append(message)
@@ -186,6 +190,11 @@ def _branch(
 def _name(key: bytes) -> str:
     """Four syllables: easy to say and type, and the same estimated size whatever they are."""
     return "".join(_SYLLABLES[int.from_bytes(key[at : at + 2]) % len(_SYLLABLES)] for at in (0, 2, 4, 6))
+
+
+def _is_tip(store: Store, node: sqlite3.Row) -> bool:
+    query = "SELECT 1 FROM conversations WHERE id = ? AND tip = ?"
+    return store.one(query, [node["conversation"], node["key"]]) is not None
 
 
 def _node(store: Store, key: bytes) -> Any:

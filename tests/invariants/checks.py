@@ -111,7 +111,8 @@ def the_view_only_grows(exchange: Exchange) -> None:
         added = exchange.originals[len(before.originals) :]
         size = earlier.prompt_tokens + before.served[-1].generated + tokens.count("".join(map(_rendered, added)))
         pictures = json.dumps([earlier.messages, added]).count('"image_url": {')
-        require(size + 1000 * pictures > exchange.stage.model.window / 4, f"it continued at only {size} tokens")
+        window = min(exchange.stage.model.window, before.logged["window"])
+        require(size + 1000 * pictures > window / 4, f"it continued at only {size} tokens")
 
 
 def nothing_is_lost(exchange: Exchange) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.invariants import checks
@@ -158,7 +158,8 @@ class World:
         self.tally.update(requests=1, prompts=len(outcome.rounds), commands=not outcome.rounds)
         if outcome.rounds:
             self.tally.update(continuations=len(exchange.logged["continuations"]), recalls=exchange.logged["recalls"])
-            self.talk.last, self.talk.steered = replace(exchange, before=None), False
+            exchange.before = None  # or every request would be kept
+            self.talk.last, self.talk.steered = exchange, False
             if outcome.dialect == "messages" and outcome.finish == "length":
                 self.talk.last = (
                     None  # this API cannot send back arguments that were cut off, so the harness edits them

@@ -1,0 +1,13 @@
+"""Faults that only long runs came upon, each in its shortest form."""
+
+from tests.server.story import START
+from tests.support.chat import result, step
+
+
+def test_a_blank_is_matched_by_what_follows_it_and_not_by_the_request_before(harness):
+    blank = [step(0)[0], result("call0", "[Old tool result content cleared]")]
+    branches = {"red": step(1, "ok"), "blue": step(2, "ok")}
+    for colour, rest in branches.items():
+        harness.ask([*START, *step(0, f"The wire is {colour}."), *rest])
+    for colour, rest in branches.items():
+        assert f"The wire is {colour}." in harness.ask([*START, *blank, *rest, *step(3, "ok")]).prompt_text
