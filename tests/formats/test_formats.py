@@ -1,0 +1,86 @@
+"""What users stored with any released version opens whole."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from proxy import settings
+from tests.formats.make import HELLO, PROJECT, RULE, WINDOW
+from tests.server.story import NEEDLE
+from tests.support.chat import Harness, says, user
+from tests.support.proxy import Proxy
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def known(version):
+    return json.loads((version / "known.json").read_text())
+
+
+@pytest.fixture
+def old(version, store, model):
+    shutil.unpack_archive(version / "store.zip", store)
+    return Proxy(model.url, store, "--project", PROJECT)
+
+
+def printed(proxy, *words):
+    done = proxy.cli(*words)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_store_gives_back_everything(old, known):
+    printed(old, "verify")
+    exported = json.loads(printed(old, "export", known["conversation"]))
+    assert [item for items in exported["messages"] for item in items] == known["history"][1:]
+    assert exported["chapters"]
+    assert len(json.loads(printed(old, "list", "--json"))) == 2
+    assert NEEDLE in printed(old, "search", "ZEBRA_RETRY_LIMIT")
+    assert [rule["text"] for rule in json.loads(printed(old, "rule", "list", "--json")) if rule["approved"]] == [RULE]
+
+
+@pytest.mark.model(window=WINDOW)
+def test_a_stored_conversation_goes_on_from_the_same_view(old, known, model):
+    history = [*known["history"], says("You are welcome."), user("One more thing.")]
+    with old, Harness(old.url, model) as harness:
+        assert harness.ask(history).prompt[:-2] == known["prompt"]
+        assert NEEDLE in harness.recall(history, query="ZEBRA_RETRY_LIMIT")
+        assert "exports" in harness.ask([*history[:-1], user("::chapters list")]).text
+
+
+def test_an_export_imports(version, proxy):
+    printed(proxy, "import", version / "export.json", "--project", PROJECT)
+    assert NEEDLE in printed(proxy, "search", "ZEBRA_RETRY_LIMIT")
+
+
+def test_a_tape_replays(version, model, start_proxy):
+    model.stop()
+    with Harness(start_proxy(model.url, "--replay", version / "hello.tape").url, tools=None) as harness:
+        assert harness.ask(HELLO).text == "Hello from the tape."
+
+
+def test_every_setting_keeps_its_value(version):
+    written = tomllib.loads((version / "settings.toml").read_text())
+    del written["version"]
+    loaded = settings.load({"config": version / "settings.toml"}, {})
+    assert json.loads(json.dumps({name: getattr(loaded, name) for name in written})) == written
+
+
+def test_a_newer_store_is_refused_by_name_and_left_alone(old, store):
+    with contextlib.closing(sqlite3.connect(store / "store.db")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    before = (store / "store.db").read_bytes()
+    for command in ("serve", "list", "prune"):
+        refused = old.cli(command)
+        assert refused.returncode != 0
+        assert "format 99" in refused.stderr
+    assert (store / "store.db").read_bytes() == before
