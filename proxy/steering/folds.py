@@ -46,5 +46,7 @@ def _beside_reference(view: View, last: int, note: str, messages: Sequence[Messa
     entries = list(view.entries)
     able = (at for at, each in enumerate(entries) if each.number <= last and each.message(messages).role != "assistant")
     at = max(able, default=0)
-    entries[at] = entries[at].noting(note)
+    entry = entries[at].noting(note)
+    # A continuation gives each note back to the message with its number, and a fold's number is only borrowed.
+    entries[at] = Entry(entry.number, Form.FOLD, entry.message(messages)) if entry.form is Form.FOLD else entry
     return replace(view, entries=tuple(entries))

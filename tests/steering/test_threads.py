@@ -38,6 +38,9 @@ def test_rules_and_instructions_stay_when_the_message_that_brought_them_goes(pro
             assert "Saved" in talk.command(command)
             seen = talk.say("Go on.").prompt_text
             assert [seen.count(text) for text in ("Never touch billing.", "use tabs", "Fix the parser")] == [1, 1, 0]
+        talk.command("save all m1-m18")
+        talk.command("continue")
+        assert talk.say("Go on.").prompt_text.count("Never touch billing.") == 1
 
 
 def test_a_resumed_past_and_the_active_thread_stay_too(talk, harness):
