@@ -84,7 +84,7 @@ class Enricher:
         self._store = store
         self._settings = settings
         self._transport = transport
-        key = settings.enrich_key
+        key = settings.enrich_key or (settings.upstream_key if shares_server(settings) else "")
         self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
 
     async def enrich(self, chapter_id: str) -> Outcome | None:

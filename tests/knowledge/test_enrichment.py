@@ -1,8 +1,10 @@
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from proxy.errors import ChaptersError
 from proxy.knowledge import enrichment
 from tests.knowledge.support import PROJECT, work
 from tests.support.chat import SYSTEM, Harness, log_text, says, steps, user
@@ -79,6 +81,18 @@ def test_a_failing_server_marks_no_chapter(here, name, model):
     model.script(fails(500, "Out of memory."))
     assert "Out of memory." in run(here, model).stderr
     assert json.loads(cli(here, "enrich", "report", "--json").stdout)["waiting"] == 1
+
+
+@pytest.mark.model(api_key="for-this-server")
+def test_the_upstream_key_goes_to_the_upstream_only(here, name, model):
+    async def outcomes(**servers):
+        settings = enrichment.Settings(upstream_key=model.api_key, enrich_model="local", **servers)
+        return [each async for each in enrichment.run(here.store, settings, enrichment.waiting(here.store, ""), True)]
+
+    with ModelServer() as other, pytest.raises(ChaptersError, match=r"(?i)api key"):
+        asyncio.run(outcomes(upstream=other.url, enrich_upstream=model.url))
+    model.script(answer())
+    assert [each.title for each in asyncio.run(outcomes(upstream=model.url))] == [GOOD["title"]]
 
 
 def test_an_altered_chapter_is_not_sent(here, name, model):
