@@ -64,8 +64,10 @@ def waiting(store: Store, project: str, retry: bool = False) -> list[str]:
 
 
 def last_request(store: Store) -> float:
-    """When a request last came or ended."""
-    query = """SELECT max(coalesce((SELECT max(updated) FROM conversations), 0),
+    """When a request last came or ended. A conversation that is all in chapters, and had no request, was imported."""
+    query = """SELECT max(
+        coalesce((SELECT max(updated) FROM conversations c WHERE NOT EXISTS (SELECT 1 FROM chapters WHERE key = c.tip)
+            OR EXISTS (SELECT 1 FROM requests WHERE conversation = c.id)), 0),
         coalesce((SELECT time + seconds FROM requests ORDER BY id DESC LIMIT 1), 0))"""
     return float(store.one(query)[0])
 

@@ -16,6 +16,7 @@ from proxy.window.outline import spread
 ANSWER_TOKENS = 300
 
 _SECTION = re.compile(r"^## m\d+ (?=\w+.*\n)", re.M)
+_KEYWORD = re.compile(r"[^\s,]+(?: [^\s,]+){0,2}(?<![.:;!?])")
 _LEAST = 40  # tokens of a message that are worth showing
 _QUESTION = """Above is part of a programming session. Describe it in JSON, for an index:
 "title": what was worked on, in under ten words.
@@ -54,7 +55,9 @@ def accepted(answer: str, chapter: Portable) -> Json:
     text = " ".join([chapter.body, *chapter.artifacts.values()]).lower()
     if not any(word[:5] in text for word in re.findall(r"[a-z]{4,}|[^\W\x00-\x7f]{2}", title.lower())):
         raise ChaptersError("The title shares no word with the chapter.")
-    return {"title": title, "summary": summary, "topics": list(dict.fromkeys(filter(None, map(str.lower, topics))))}
+    # A small model writes the beginnings of sentences as topics. With no real one, the computed topics stay.
+    keywords = list(dict.fromkeys(topic.lower() for topic in topics if _KEYWORD.fullmatch(topic)))
+    return {"title": title, "summary": summary} | ({"topics": keywords} if keywords else {})
 
 
 def _preview(chapter: Portable, tokens: int) -> str:

@@ -31,11 +31,6 @@ def written(machine):
     return sum(enrichment.report(machine.store, "").written.values())
 
 
-def make_old(machine):
-    with machine.store.transaction() as connection:
-        connection.execute("UPDATE conversations SET updated = updated - 3600")
-
-
 @pytest.fixture
 def name(here):
     return here.hold(work("Fix the invoice rounding. PASSWORD=swordfish", log_text(1, 3000)))
@@ -77,6 +72,13 @@ def test_a_bad_answer_leaves_the_computed_labels(here, name, model, reply):
     assert len(enrichment.waiting(here.store, "", retry=True)) == 1
 
 
+def test_sentences_are_no_topics(here, name, model):
+    model.script(answer(topics=["the invoice rounding was fixed i", "checking part 1."]))
+    run(here, model)
+    [chapter] = json.loads(cli(here, "show", name, "--json").stdout)["chapters"]
+    assert set(chapter["written"]) == {"title", "summary"} and "invoice" in chapter["topics"]
+
+
 def test_a_failing_server_marks_no_chapter(here, name, model):
     model.script(fails(500, "Out of memory."))
     assert "Out of memory." in run(here, model).stderr
@@ -113,19 +115,19 @@ def test_a_toc_in_a_view_does_not_change(here, harness):
 
 def test_the_command_spares_a_live_conversation_and_yields(here, name, model, harness):
     words = "enrich", "run", "--upstream", model.url
+    assert harness.ask([user("Good morning.")], says()).ok
     assert "could lose its cache" in cli(here, *words).stderr
     model.script(Reply(answer(), pace=2))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(cli, here, *words, "--now")
-        wait_until(lambda: model.generations, timeout=30)
+        wait_until(lambda: len(model.generations) > 1, timeout=30)
         assert harness.ask([user("Hello.")], says()).ok
         assert "a conversation needs the model" in running.result().stderr
     assert written(here) == 0
 
 
 def test_idle_enrichment_waits_until_nothing_is_live_and_yields(here, name, model, start_proxy):
-    assert enrichment.endangers_cache(here.store, enrichment.Settings())
-    make_old(here)
+    assert not enrichment.endangers_cache(here.store, enrichment.Settings())  # an import is no live conversation
     model.script(Reply(answer(), pace=0.3))
     proxy = start_proxy(model.url, env={"CHAPTERS_ENRICH": "idle"})
     wait_until(lambda: model.generations, timeout=30)
