@@ -15,6 +15,7 @@ _ENDING = r"(?:[eiy]|[bdgmnpt]?(?:y?ing|i?e[drs]))?s?"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _LOOKS_BACK = re.compile(
     r"[?？]\W*$|^\W*(?:what|which|where|who|when|how (?:many|much|long|big|often))\b"
+    r"|^\W*(?:the )?(?!(?:all|any|each|most|none|one|some|both|out|instead|because) )\w+ of (?:the|our|my|that)\b"
     r"|\b(?:remind|remember|recall|forg[eo]t|earlier|previously|(?:tell|give|show) me|look up|the same"
     r"|(?:I|we|you) (?:said|told|gave|mentioned|agreed|decided|chose|picked|settled|noted|used))",
     re.I,

@@ -21,7 +21,7 @@ from tests.support.process import ServerProcess
 from tests.support.proxy import Proxy
 
 WINDOW = 2048
-REPLY_TOKENS = 24
+REPLY_TOKENS = 40
 SETS = {"held out": HELD_OUT, "tuning": TUNING}
 
 
