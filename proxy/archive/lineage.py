@@ -38,7 +38,7 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     for node in _follow(store, known.tip, sent[len(keys) :]):
         messages.append(_as_first_stored(store, known.scope, node, sent[len(keys)]))
         keys.append(node["key"])
-    if known.keys and not _is_tip(store, node):
+    if node and known.keys and not _is_tip(store, node):
         # Blanks were matched in the light of what followed them then. At a fork they may be another branch's.
         for at in (at for at, message in enumerate(sent[: len(known.keys)]) if habits.is_blanked(message)):
             return identify(store, History(known.scope, "", messages[:at], keys[:at]), sent, tools, keep)
