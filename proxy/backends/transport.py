@@ -16,13 +16,17 @@ from proxy.errors import ServerError
 
 @dataclass(frozen=True)
 class Call:
-    """`path` includes any query. An `optional` call is the proxy's own idea, and nothing depends on its answer."""
+    """`path` includes any query. An `optional` call is the proxy's own idea, and nothing depends on its answer.
+
+    `withheld` are the harness's headers whose keys are not sent. A tape must still know them, to leave them out.
+    """
 
     method: str
     path: str
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     optional: bool = False
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

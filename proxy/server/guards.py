@@ -3,11 +3,13 @@
 import base64
 import hmac
 import ipaddress
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import replace
 
 from aiohttp import web
 
 from proxy import codec
+from proxy.backends.transport import Call, Reply, Transport
 from proxy.errors import ChaptersError
 from proxy.server.headers import KEY_HEADERS, key_in
 from proxy.settings import Settings
@@ -50,9 +52,30 @@ def is_from_own_page(request: web.Request) -> bool:
     return request.headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2] == request.host.lower()
 
 
+class KeyKeeper(Transport):
+    """The proxy's key opens the whole archive, so it stops here. The server gets its own, if it has one."""
+
+    def __init__(self, transport: Transport, settings: Settings) -> None:
+        self._transport = transport
+        self._key = settings.key
+        self._in_its_place = {"authorization": f"Bearer {settings.upstream_key}"} if settings.upstream_key else {}
+
+    def open(self, call: Call) -> AbstractAsyncContextManager[Reply]:
+        withheld = {
+            name: value
+            for name, value in call.headers.items()
+            if name in KEY_HEADERS and (self._in_its_place or _holds(name, value, self._key))
+        }
+        headers = {name: value for name, value in call.headers.items() if name not in withheld} | self._in_its_place
+        return self._transport.open(replace(call, headers=headers, withheld=withheld))
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+
 def _holds(header: str, value: str, key: str) -> bool:
     given = [key_in(header, value)]
     if header == "authorization" and value.lower().startswith("basic "):  # a browser, at the dashboard
         with suppress(ValueError):
             given.append(base64.b64decode(given[0]).decode().partition(":")[2])
-    return header in KEY_HEADERS and any(hmac.compare_digest(codec.encode(one), codec.encode(key)) for one in given)
+    return any(hmac.compare_digest(codec.encode(one), codec.encode(key)) for one in given)

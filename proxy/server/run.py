@@ -48,7 +48,9 @@ async def running(settings: Settings, transport: Transport) -> AsyncIterator[str
     try:
         guards.require_key_off_loopback(settings)
         store = Store(settings.store_path)
-        backend = Backend(transport, settings, load_tokenizer(settings.tokenizer) if settings.tokenizer else None)
+        tokenizer = load_tokenizer(settings.tokenizer) if settings.tokenizer else None
+        keyed = settings.key or settings.upstream_key
+        backend = Backend(guards.KeyKeeper(transport, settings) if keyed else transport, settings, tokenizer)
         services = Services(settings, store, Intake(store), Views(store), backend, Ledger(store), Idle())
         runner = web.AppRunner(
             create_app(services),
