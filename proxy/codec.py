@@ -7,7 +7,9 @@ so everything here carries it; only `scrub` removes it, on the way to a server.
 import hashlib
 import json
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -17,8 +19,9 @@ Json = dict[str, Any]
 DEEPEST = 200  # arrays and objects, one inside another
 MOST_VALUES = 2_000_000
 
-_SLICE = 1 << 20  # bytes looked at in one go, which holds up other threads for a few milliseconds at most
-_PUNCTUATION = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b"[]{},"))
+_SLICE = 1 << 18  # bytes looked at in one go, which holds up other threads for a few milliseconds at most
+_OPENS, _CLOSES = b"\x01", b"\xff"  # 1 and -1, so that their running sum is the depth
+_PUNCTUATION = bytes.maketrans(b"[{]}", _OPENS * 2 + _CLOSES * 2), bytes(set(range(256)) - set(b"[]{},"))
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -55,17 +58,15 @@ def check_shape(*documents: bytes) -> None:
     for document in documents:
         if short and document.count(b"[") + document.count(b"{") <= DEEPEST:
             continue
-        brackets = b""
+        depth = deepest = 0
         for marks in _punctuation(document):
-            values += marks.count(b",") + marks.count(b"[")
-            brackets += marks.replace(b",", b"")
-            if max(values, len(brackets) // 2) > MOST_VALUES:
+            if (values := values + marks.count(b",") + marks.count(_OPENS)) > MOST_VALUES:
                 raise ValueError(f"its JSON has more than the limit of {MOST_VALUES:,} values")
-        depth = 0
-        while b"[]" in brackets:
-            brackets, depth = brackets.replace(b"[]", b""), depth + 1  # the innermost level, everywhere
-            if depth > DEEPEST:
-                raise ValueError(f"its JSON is nested deeper than the limit of {DEEPEST} levels")
+            deepest = max(deepest, max(accumulate(array("b", marks.replace(b",", b"")), initial=depth)))
+            if (depth := depth + marks.count(_OPENS) - marks.count(_CLOSES)) < 0:
+                break
+        if deepest > DEEPEST and not depth:  # what is left open is not JSON, as when a model's reply was cut off
+            raise ValueError(f"its JSON is nested deeper than the limit of {DEEPEST} levels")
 
 
 def split_object(data: bytes) -> dict[str, bytes]:
@@ -108,7 +109,7 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def _punctuation(data: bytes) -> Iterator[bytes]:
-    """The brackets and commas that are not in strings, a slice at a time, with braces given as brackets."""
+    """The brackets and commas that are not in strings, a slice at a time."""
     in_string, unfinished = 0, b""
     for start in range(0, len(data), _SLICE):
         piece = (unfinished + data[start : start + _SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")

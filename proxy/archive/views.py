@@ -50,6 +50,12 @@ class Views:
         return self.latest(history, row["lane"]) if row else None
 
     def load(self, record: int) -> View:
+        try:
+            return self._load(record)
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._store.damaged(f"view {record} cannot be read") from error
+
+    def _load(self, record: int) -> View:
         newest = self._row(record)
         rows, row = [], newest
         while not (base := self._recent.get(row["id"])):
