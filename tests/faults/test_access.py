@@ -1,0 +1,185 @@
+"""Who can reach the proxy, and what a request can lead to. `tests/dashboard/test_guards.py` tries a real browser."""
+
+import base64
+import contextlib
+import http.client
+import json
+import re
+import socket
+
+import pytest
+from aiohttp import web
+
+from proxy.archive.store import Store
+from proxy.archive.views import Views
+from proxy.server.app import create_app
+from proxy.server.idle import Idle
+from proxy.server.intake import Intake
+from proxy.server.services import Services
+from proxy.settings import Settings
+from proxy.usage.ledger import Ledger
+from tests.server.story import NEEDLE, START, long_history
+from tests.support.chat import SYSTEM, Harness, call, log_text, result, says, step, steps, user
+from tests.support.model import ModelServer, fails, fails_midway
+from tests.support.store import chapter_files
+
+KEY = "a-dummy-key-7741"
+MODEL_ROUTES = [("POST", "/v1/chat/completions"), ("POST", "/p/x/v1/messages"), ("POST", "/v1/responses")]
+OTHER_ROUTES = [("GET", "/v1/models"), ("POST", "/slots/0"), ("OPTIONS", "/v1/chat/completions"), ("GET", "/")]
+
+
+@pytest.fixture(scope="module")
+def routes(tmp_path_factory):
+    """Read from the router, so that a new route is tried too."""
+    store = Store(tmp_path_factory.mktemp("routes"))
+    app = create_app(Services(Settings(), store, Intake(store), Views(store), None, Ledger(store), Idle()))
+    own = [(route.method, route.resource.canonical) for route in app.router.routes() if route.method != "*"]
+    own = [(method, re.sub(r"{\w+}", "approve", path.replace("{base}", "v1/"))) for method, path in own]
+    assert {("GET", "/metrics"), ("GET", "/chapters/api/search")} < set(own)
+    return own + MODEL_ROUTES + OTHER_ROUTES
+
+
+def status_of(proxy, method, target, headers=None, body=None):
+    """`target` goes out exactly as given."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", proxy.port, timeout=60)) as connection:
+        connection.request(method, target, body, headers or {})
+        return connection.getresponse().status
+
+
+def test_no_web_page_reaches_any_route(proxy, model, routes):
+    rebound = f"elsewhere.test:{proxy.port}"
+    for headers in (
+        {"origin": "https://elsewhere.test"},
+        {"origin": model.url},
+        {"origin": "null"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+        {"host": rebound, "origin": f"http://{rebound}", "sec-fetch-site": "same-origin"},
+        {"host": "localhost.elsewhere.test"},
+    ):
+        assert {status_of(proxy, *route, headers) for route in routes} == {403}, headers
+    assert not model.visits
+
+
+async def page(_):
+    return web.Response(text="<script>fetch('/chapters/api/conversations')</script>", content_type="text/html")
+
+
+@pytest.mark.model(routes=[web.get("/page", page)])
+def test_a_page_from_the_server_does_not_get_the_dashboards_origin(harness):
+    assert harness.client.get("/page").headers["content-security-policy"] == "sandbox"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+def test_binding_off_loopback_needs_a_key(model, start_proxy, store, host):
+    with pytest.raises(RuntimeError, match="needs a key"):
+        start_proxy(model.url, "--host", host)
+    assert not store.exists()
+
+
+@pytest.mark.proxy(env={"CHAPTERS_KEY": KEY})
+def test_a_key_guards_every_route(proxy, model, routes):
+    for headers in (
+        {},
+        {"authorization": "Bearer"},
+        {"authorization": f"Bearer {KEY[:-1]}"},
+        {"authorization": "Basic é"},
+        {"x-api-key": f"{KEY}x", "cookie": KEY},
+    ):
+        assert {status_of(proxy, *route, headers) for route in routes} == {401}, headers
+    assert not model.visits
+    basic = base64.b64encode(f"me:{KEY}".encode()).decode()
+    for headers in ({"authorization": f"Bearer {KEY}"}, {"x-api-key": KEY}, {"authorization": f"Basic {basic}"}):
+        assert status_of(proxy, "GET", "/metrics", headers) == 200
+        assert status_of(proxy, "GET", "/metrics", headers | {"origin": "https://elsewhere.test"}) == 403
+
+
+@pytest.mark.parametrize("upstream_key", ["", "the-servers-dummy-key"])
+def test_the_proxys_key_never_reaches_the_server(model, start_proxy, upstream_key):
+    model.api_key = upstream_key
+    proxy = start_proxy(model.url, env={"CHAPTERS_KEY": KEY, "CHAPTERS_UPSTREAM_KEY": upstream_key})
+    with Harness(proxy.url, model, api_key=KEY) as harness:
+        assert harness.ask(long_history(), headers={"x-api-key": KEY}).ok
+        assert harness.client.get("/props", auth=("me", KEY)).status_code == 200
+    assert {visit.headers.get("authorization", "").removeprefix("Bearer ") for visit in model.visits} == {upstream_key}
+    assert not [visit for visit in model.visits if KEY in str(visit.headers)]
+
+
+def test_keys_are_kept_apart_in_whichever_header_they_come(proxy, model):
+    def found(headers):
+        with Harness(f"{proxy.url}/p/shared", model, api_key=None) as harness:
+            harness.client.headers.update(headers)
+            return NEEDLE in harness.recall([SYSTEM, user("Something else.")], query="ZEBRA")
+
+    with Harness(f"{proxy.url}/p/shared", model, api_key="one") as harness:
+        harness.ask(long_history())
+    assert found({"x-api-key": "one"})
+    for headers in ({}, {"x-api-key": "two"}, {"api-key": "two"}, {"authorization": "Bearer one", "x-api-key": "two"}):
+        assert not found(headers), headers
+
+
+def test_a_request_cannot_choose_another_server(model, start_proxy):
+    async def moved(_):
+        return web.Response(status=307, headers={"location": other.url})
+
+    with ModelServer() as other:
+        model.stop()
+        model.routes = [web.get("/base/moved", moved)]
+        model.start()
+        proxy, there = start_proxy(f"{model.url}/base"), f"127.0.0.1:{other.port}"
+        for target in (f"http://{there}/health", f"//{there}/health", f"/@{there}/health", f"/p/x//{there}/health"):
+            assert status_of(proxy, "GET", target, {"x-forwarded-host": there}) == 404
+        for target in ("/../health", "/v1/%2e%2e/%2E./health", "/p/x/../health", "/..%5chealth", "/..%2fhealth"):
+            assert status_of(proxy, "GET", target) == 400
+        assert status_of(proxy, "CONNECT", there) >= 400
+        assert status_of(proxy, "GET", "/moved") == 307
+        assert not other.visits
+    assert all(visit.path.startswith("/base/") for visit in model.visits)
+
+
+def test_no_name_or_reference_leads_out_of_the_store(harness, proxy, store):
+    outside = store.parent / "outside.md"
+    outside.write_text(NEEDLE)
+    escape = "../../../outside.md"
+    history = [SYSTEM, user(escape), says(None, call(escape, escape, path=escape)), result(escape, log_text(0, 2000))]
+    history += steps(20)
+    assert harness.ask(history, model=escape).ok
+    assert escape in chapter_files(store)[0].front["title"]
+
+    name = chapter_files(store)[0].front["conversation"]
+    for ref in ("../outside.md", escape, str(outside), f"{name}/../../outside.md", f"{name}@../c1", "c1/../outside.md"):
+        assert NEEDLE not in harness.recall(history, ref=ref)
+        answer = harness.client.get(f"/chapters/api/conversations/{name}/text", params={"ref": ref})
+        assert answer.status_code in (400, 404), ref
+    body = json.dumps(harness.body(START))
+    for project in ("..", "%2e%2e", "..%2foutside", "a%2fb", "a%5cb", ".hidden", "a%00", ""):
+        assert status_of(proxy, "POST", f"/p/{project}/v1/chat/completions", body=body) == 400, project
+    assert status_of(proxy, "GET", "/chapters/static/..%2fapi.py") in (400, 404)
+    assert sorted(store.parent.iterdir()) == [outside, store]
+    assert outside.read_text() == NEEDLE
+    assert not list(proxy.home.iterdir())
+
+
+@pytest.mark.proxy(env={"CHAPTERS_KEY": KEY})
+def test_the_log_holds_no_text_and_no_key_whatever_goes_wrong(proxy, model):
+    secret = "okapi7741"
+    history = [SYSTEM, user(f"Find {secret}."), *step(0, log_text(0, 2000, secret)), *steps(20, start=1)]
+    with Harness(proxy.url, model, api_key=KEY) as harness:
+        assert secret in harness.recall(history, query=secret)
+        assert not harness.ask(history, fails(400, f"Cannot parse {secret}")).ok
+        assert not harness.ask(history, fails_midway(says(secret * 9), secret)).ok
+        assert not harness.ask([{"role": secret}]).ok
+        assert harness.ask([*history, says("Done."), user(f"::chapters {secret}")]).ok
+        harness.client.get(f"/chapters/api/search?query={secret}")
+        harness.client.get(f"/missing/{secret}?key={KEY}")
+    for unreadable in (
+        f"GET / HTTP/1.1\r\nauthorization: Bearer {KEY}\x00\r\n\r\n",
+        f"POST / HTTP/1.1\r\nhost: localhost\r\nx-api-key: {KEY}\r\ntransfer-encoding: chunked\r\n\r\n{secret}\r\n",
+    ):
+        with socket.create_connection(("127.0.0.1", proxy.port), timeout=60) as connection:
+            connection.sendall(unreadable.encode())
+            assert b" 400 " in connection.recv(100)
+    proxy.stop()
+    assert "aiohttp.server" in proxy.log()
+    assert secret not in proxy.log()
+    assert KEY not in proxy.log()

@@ -1,0 +1,109 @@
+"""A damaged store is reported, and never replaced or served as if it were sound."""
+
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+
+from proxy.cli import main
+from tests.cli.running import ids, report, run
+from tests.server.story import NEEDLE, START, long_history
+from tests.support.chat import Harness, log_text, step
+from tests.support.model import ModelServer
+from tests.support.proxy import Proxy
+
+HISTORY = [*long_history(), *step(50, log_text("huge", 2000))]
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    root = tmp_path_factory.mktemp("sound") / "store"
+    with ModelServer() as model, Proxy(model.url, root) as proxy, Harness(proxy.url, model) as harness:
+        harness.play(HISTORY, start=len(HISTORY) - 6)
+        assert proxy.stop() == 0
+    change(root, "PRAGMA wal_checkpoint(TRUNCATE)")
+    return root
+
+
+@pytest.fixture
+def store(sound, tmp_path):
+    return shutil.copytree(sound, tmp_path / "store")
+
+
+def change(store, sql):
+    with closing(sqlite3.connect(store / "store.db")) as connection, connection:
+        connection.execute(sql)
+
+
+def files_in(store):
+    found = (path for path in store.rglob("*") if path.is_file() and not path.name.endswith(("-wal", "-shm")))
+    return {path.relative_to(store): path.read_bytes() for path in found}
+
+
+@pytest.mark.parametrize(
+    ("damage", "says"),
+    [
+        (lambda path: path.write_bytes(b"Not a database. " * 1000), "is damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "is damaged"),
+        (lambda path: path.write_bytes(b""), "is damaged"),
+        (lambda path: path.unlink(), "has no store.db"),
+    ],
+    ids=["overwritten", "cut short", "emptied", "deleted"],
+)
+def test_the_proxy_does_not_start_afresh_over_a_ruined_database(store, model, start_proxy, damage, says):
+    damage(store / "store.db")
+    before = files_in(store)
+    with pytest.raises(RuntimeError, match=says) as failure:
+        start_proxy(model.url)
+    assert "Traceback" not in str(failure.value)
+    assert files_in(store) == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE views SET entries = substr(entries, 1, 20)",
+        "UPDATE views SET gauge = substr(gauge, 2)",
+        "DELETE FROM views WHERE parent IS NULL",
+        "UPDATE chapters SET labels = substr(labels, 2)",
+    ],
+)
+def test_a_conversation_with_a_damaged_view_is_refused_and_others_go_on(store, model, start_proxy, damage):
+    change(store, damage)
+    with Harness(start_proxy(model.url).url, model) as harness:
+        outcome = harness.ask([*HISTORY, *step(51)])
+        assert (outcome.status, outcome.rounds) == (507, []), outcome
+        assert "is damaged" in outcome.error["message"]
+        assert harness.ask(START).ok
+    assert not report(store, "verify", status=1)["ok"]
+
+
+def test_the_database_alone_gives_back_every_file(store, tmp_path, model, start_proxy):
+    restored = tmp_path / "restored"
+    restored.mkdir()
+    shutil.copy(store / "store.db", restored)
+    assert not report(restored, "verify", status=1)["ok"]
+    assert report(restored, "verify", "--repair")["ok"]
+    for folder in ("chapters", "artifacts"):
+        assert files_in(restored / folder) == files_in(store / folder) != {}
+    with Harness(start_proxy(model.url, store=restored).url, model) as harness:
+        assert NEEDLE in harness.recall(HISTORY, ref="c1", query="ZEBRA")
+
+
+def test_an_altered_byte_is_either_found_or_changes_no_archived_text(store):
+    def texts():
+        exported = run(store, "export", name).stdout_bytes
+        return [line for line in exported.splitlines() if b"INFO worker" in line]
+
+    name, database, pick, found = ids(store)[0], store / "store.db", random.Random(0), 0
+    intact, data = texts(), database.read_bytes()
+    assert intact
+    for at in pick.sample([at for at in range(100, len(data), 7) if data[at]], 40):
+        database.write_bytes(data[:at] + bytes([data[at] ^ 1 << pick.randrange(8)]) + data[at + 1 :])
+        verified = CliRunner().invoke(main, ["verify", "--store", str(store)], catch_exceptions=False)
+        found += bool(verified.exit_code)
+        assert verified.exit_code or texts() == intact, at
+    assert found > 10
