@@ -23,7 +23,7 @@ from proxy.window import admission, budget, header, meter, toc
 from proxy.window.context import Brief, Context, Ruler
 from proxy.window.continuation import DEEPEST, continued
 from proxy.window.meter import Size
-from proxy.window.stubs import with_note
+from proxy.window.stubs import with_note, with_note_refitted
 from proxy.window.view import Chapter, Form, View
 
 # Templates refuse a prompt with no user message, so parts are counted behind this one.
@@ -116,8 +116,9 @@ class Fitter:
     async def continue_(self, shallowest: int = 0, chapter: str | None = None) -> None:
         """Archive the older part of the view, cutting deeper until what is left fits. `chapter` was asked for."""
         store, history, before = self._services.store, self.arrival.history, self.size.tokens
-        full = self.view = replace(self.view, header=self.arrival.request.header)
+        self.view = replace(self.view, header=self.arrival.request.header)
         await self.measure_header()
+        full = with_note_refitted(self.view, self.context)
 
         def look_up() -> tuple[Brief, Sequence[Chapter]]:
             chosen = chapters.chain(store, chapter)

@@ -1,5 +1,6 @@
 """Stand-ins for text that is stored and not shown. A good one makes a second call needless."""
 
+from dataclasses import replace
 from itertools import islice
 
 from proxy.codec import map_strings
@@ -86,6 +87,13 @@ def with_note(view: View, note: str, context: Context) -> View:
         return view.noting(note)
     artifact = Artifact(view.entries[-1].number, note)
     return view.noting(stub(artifact, artifact.id, tokens // 2, context), artifact)
+
+
+def with_note_refitted(view: View, context: Context) -> View:
+    """The newest message's note outlasts any continuation, and may have been written for a larger room."""
+    if not (view.entries and (note := view.entries[-1].note)):
+        return view
+    return with_note(replace(view, entries=(*view.entries[:-1], replace(view.entries[-1], note=""))), note, context)
 
 
 def ends(text: str, tokens: int, context: Context) -> tuple[str, str]:

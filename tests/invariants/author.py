@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from functools import cache
 from itertools import count
 
 from tests.server.story import picture
@@ -12,6 +13,8 @@ from tests.support.template import Json
 MARK = re.compile(r"zq\d+qz")
 ASIDE = "Looking."  # what the model says before a recall
 OBSERVATION = "Observation: "
+
+_log_text = cache(log_text)
 
 
 class Author:
@@ -33,7 +36,7 @@ class Author:
         """Texts come again, whole or in part, as files and logs do."""
         pick = self.pick
         lines = pick.choice([0, 1, 3, 3, 10, 10, 30, 30, 100, 100, 300, 2000])
-        log = log_text(pick.randrange(3), lines)
+        log = _log_text(pick.randrange(3), lines)
         listing = "\n".join(f"{number:6}\t{line}" for number, line in enumerate(log.split("\n"), 1))
         shapes = [log, listing, log.replace("\n", " "), log.replace("\n", "\r"), "导出丢失了三行数据。\n" * lines]
         shapes += [f"\x1b[31mERROR {log}\0\ud83d", json.dumps(log.split("\n")), self.odd, f"{self.odd}\n{log}"]

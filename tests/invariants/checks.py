@@ -87,9 +87,12 @@ def templates_accept_it(exchange: Exchange) -> None:
 
 
 def it_fits(exchange: Exchange) -> None:
-    """A server that cannot count may refuse an estimate, and so may one that shrank unseen."""
+    """A server that cannot or will not count may refuse an estimate, and so may one that shrank unseen."""
     model = exchange.stage.model
-    for visit in exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" else ():
+    would_not = any(visit.status == 400 and not visit.generation for visit in exchange.outcome.visits)
+    for visit in (
+        exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" and not would_not else ()
+    ):
         require(not visit.overflowed, f"{visit.prompt_tokens} tokens were sent to a window of {model.window}")
         left = min(model.window - visit.prompt_tokens, visit.chat["max_tokens"])
         require(left >= _LEAST_REPLY, f"the reply was left {left} tokens")
@@ -229,7 +232,8 @@ def _require_every_byte(exchange: Exchange) -> None:
     history = lineage.load(opened, exchange.logged["conversation"])
     require(len(history.messages) >= len(exchange.originals), "the store lacks messages")
     recall = Recall(Past(opened, history), Ruler(), 5000)
-    for artifact in {one for visit in exchange.served for one in re.findall(ARTIFACT, _all_text(visit))}:
+    cited = {one for visit in exchange.served for one in re.findall(ARTIFACT, _all_text(visit))}
+    for artifact in cited - _quoted_by_the_harness(exchange):
         require(not recall.answer_call({"ref": artifact}).startswith("There is no"), f"{artifact} leads nowhere")
     for number, (sent, kept) in enumerate(zip(exchange.originals, history.messages, strict=False), 1):
         held = [
@@ -242,6 +246,12 @@ def _require_every_byte(exchange: Exchange) -> None:
         if is_plain(sent) and number > len(exchange.before.originals if exchange.before else ()):
             text, _ = paged(lambda lines, ref=f"m{number}": recall.answer(ref=ref, lines=lines), 1000)
             require(text == sent["content"], f"recall altered m{number}")
+
+
+def _quoted_by_the_harness(exchange: Exchange) -> set[str]:
+    """A borrowed history can hold a receipt that cites the lender's artifacts."""
+    receipts = (text for one in exchange.originals if (text := text_of(one)).startswith("[chapters]"))
+    return set(re.findall(ARTIFACT, "\n".join(receipts)))
 
 
 def _contents(message: Json, dialect: str) -> list[str]:

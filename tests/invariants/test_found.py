@@ -1,7 +1,7 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
 from tests.server.story import START
-from tests.support.chat import result, step
+from tests.support.chat import log_text, result, says, step, user
 
 
 def test_a_blank_is_matched_by_what_follows_it_and_not_by_the_request_before(harness):
@@ -11,3 +11,11 @@ def test_a_blank_is_matched_by_what_follows_it_and_not_by_the_request_before(har
         harness.ask([*START, *step(0, f"The wire is {colour}."), *rest])
     for colour, rest in branches.items():
         assert f"The wire is {colour}." in harness.ask([*START, *blank, *rest, *step(3, "ok")]).prompt_text
+
+
+def test_a_note_that_was_written_for_a_larger_window_does_not_block_the_conversation(harness, model):
+    history = [*START, says("cat log"), user(f"Observation: {log_text(1, 300)}"), says("::recall m3"), user("Go on.")]
+    assert harness.ask(history, tools=None).seen.prompt_tokens > 1500
+    model.window = 1024
+    assert "Stored as" in harness.ask(history, tools=None).prompt_text
+    assert harness.ask(history, tools=None).ok
