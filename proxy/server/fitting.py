@@ -110,6 +110,7 @@ class Fitter:
         await self.measure()
         if self.slack < 0:
             await self._model.rediscover()  # a server that restarted with a larger window spares us the cost
+            await self.measure()  # a view that was hopeless before has not been counted
             if self.slack < 0:
                 await self.continue_()
 

@@ -65,7 +65,8 @@ def question_of(call: Call) -> Question:
 
 def keys_of(call: Call) -> tuple[str, ...]:
     """The caller's own keys, which need not look like any. A dummy such as `local` is just a word."""
-    values = (value.split()[-1:] for name, value in call.headers.items() if _KEY_HEADER.search(name.lower()))
+    headers = *call.headers.items(), *call.withheld.items()
+    values = (value.split()[-1:] for name, value in headers if _KEY_HEADER.search(name.lower()))
     return tuple(key for value in values for key in value if len(key) >= 8 and (len(key) > 15 or not key.isalpha()))
 
 

@@ -132,8 +132,9 @@ def test_a_view_that_the_model_has_seen_survives_a_kill(harness, model, proxy):
 
 
 def test_a_kill_while_archiving_leaves_no_citation_without_its_file(harness, proxy, store):
-    history, pick = [*START, *steps(120, lines=90)], random.Random(0)
+    history, pick = [*START], random.Random(0)
     for _ in range(3):
+        history += steps(120, start=len(history), lines=90)
         written = len(list(store.glob("*/*/*"))) + pick.randrange(5, 30)
         with sending(harness, history):
             wait_until(lambda: len(list(store.glob("*/*/*"))) >= written, "files to be written", 60)  # noqa: B023
