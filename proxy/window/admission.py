@@ -151,8 +151,11 @@ def _same(old: Entry, message: Message, context: Context) -> bool:
 def _tidied(entry: Entry, message: Message, subject: Action, view: View, context: Context) -> Entry:
     ruler, text, form = context.ruler, message.text, Form.TIDIED
 
+    # Output in the user's role is known only by its wording. A person may have written it, so it takes much more.
+    least = _WORTH_RENUMBERING if message.role == "user" else 0
+
     def saves(shorter: str, tokens: int) -> bool:
-        return shorter != text and ruler.text(text) - ruler.text(shorter) >= tokens
+        return shorter != text and ruler.text(text) - ruler.text(shorter) >= max(tokens, least)
 
     # In a file, control characters are content.
     if not subject.paths and saves(quiet := tidy.without_terminal_noise(text), _WORTH_A_POINTER):
