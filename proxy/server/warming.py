@@ -16,6 +16,7 @@ from proxy.errors import ServerError
 from proxy.server.fitting import Fitter
 from proxy.server.intake import Arrival
 from proxy.server.services import Services
+from proxy.window.budget import USUAL_ROOM
 from proxy.window.view import Form, View
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,8 @@ def continue_early(services: Services, model: Model, fitter: Fitter, relay: Rela
     turn_ended = not round_.calls and (fitter.tools or not habits.is_output(history.messages[-1]))
     if not (services.settings.warm and model.is_llama and turn_ended and arrival.request.choices <= 1):
         return
-    if arrival.attached or fitter.slack - (round_.usage.completion or 0) > fitter.context.budget.room * _NEARLY_FULL:
+    a_turn = min(fitter.context.budget.room, USUAL_ROOM) * _NEARLY_FULL
+    if arrival.attached or fitter.slack - (round_.usage.completion or 0) > a_turn:
         return
 
     async def decide() -> None:

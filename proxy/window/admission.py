@@ -16,7 +16,6 @@ from proxy.window.view import Entry, Form, View
 # Tokens that each way of shortening must save. Below these the model gets the output exactly as the tool gave it.
 _WORTH_A_POINTER, _WORTH_A_GAP, _WORTH_RENUMBERING = 100, 250, 1200
 _CAN_FIT = 0.9  # of the room
-_USUAL_ROOM = 28_000  # what a 32K window leaves
 
 
 def admit(view: View, context: Context) -> View:
@@ -54,11 +53,6 @@ def result_limit(context: Context) -> int:
     return context.share(context.settings.result_tokens, 0.4)
 
 
-def _roominess(context: Context) -> float:
-    """A file is read in order to be edited, so a large room lets more of files and of whole steps through."""
-    return min(max(context.budget.room / _USUAL_ROOM, 1), 2.5)
-
-
 def admit_step(view: View, first: int, last: int, allowance: int, context: Context) -> list[Entry]:
     """Entries for one step, within `allowance` tokens unless even their stubs are more."""
     entries: list[Entry] = []
@@ -76,7 +70,7 @@ def admit_step(view: View, first: int, last: int, allowance: int, context: Conte
         entries.append(entry)
 
     stub = context.share(context.settings.stub_tokens, 0.1)
-    step = context.share(int(context.settings.step_tokens * _roominess(context)), 0.45)
+    step = context.share(int(context.settings.step_tokens * context.budget.roominess), 0.45)
     _defer_largest(entries, outputs, step, stub, context)
     _defer_largest(entries, range(len(entries)), allowance, allowance // 4, context)
     return entries
@@ -122,7 +116,8 @@ def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
     if size < min(_WORTH_A_POINTER, limit):
         return entry, False
     subject = _action_behind(number, context)
-    limit = int(limit * _roominess(context)) if subject.reads else limit
+    if subject.reads:  # a file is read in order to be edited, so a large room lets more of it through
+        limit = int(limit * context.budget.roominess)
 
     twins = [old for old in view.entries if old.form in _OF_THE_HISTORY and _same(old, message, context)]
     if shown := next((old for old in twins if old.form in (Form.WHOLE, Form.TIDIED)), None):

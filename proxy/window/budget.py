@@ -7,6 +7,8 @@ from proxy.settings import Settings
 
 _LEAST_FREE = 400  # a TOC, one short step and a short reply
 _REPLY_DECAY = 0.9
+USUAL_ROOM = 26_000  # what a 32K window leaves
+_ROOMIEST = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Budget:
     @property
     def room(self) -> int:
         return self.limit - self.header
+
+    @property
+    def roominess(self) -> float:
+        """How many usual rooms this one is, from 1 up. The sizes in the settings are meant for a usual one."""
+        return min(max(self.room / USUAL_ROOM, 1), _ROOMIEST)
 
 
 def budget_for(window: int, header: int, longest_reply: int, settings: Settings) -> Budget:

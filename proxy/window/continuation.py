@@ -42,9 +42,7 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     if older:
         cut = older[0].number - 1
         kept = toc.kept_messages(cut, spare + context.size(kept), context)
-    files = files_in_hand(
-        newest[0].number if newest else cut + 1, min(settings.working_set_tokens, optional // 2), context
-    )
+    files = files_in_hand(newest[0].number if newest else cut + 1, optional // 2, context)
 
     chapters = new_chapters(known, cut, context)
     table = toc.toc_entry(chapters, cut, kept, files, index, context)

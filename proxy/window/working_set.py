@@ -29,16 +29,18 @@ class _Passage:
     was_read: bool
 
 
-def files_in_hand(before: int, tokens: int, context: Context) -> str:
-    """The passages from before message `before` that are most worth their size, within `tokens`."""
+def files_in_hand(before: int, most: int, context: Context) -> str:
+    """The passages from before message `before` that are most worth their size, within `most` tokens."""
     ruler = context.ruler
+    reach = 2 * context.budget.roominess - 1  # a large room continues seldom, so each time it can carry much more
+    tokens = min(int(context.settings.working_set_tokens * reach), most)
 
     def worth(passage: _Passage) -> float:
-        recency = 0.5 ** ((before - passage.number) / _HALF_LIFE)
+        recency = 0.5 ** ((before - passage.number) / (_HALF_LIFE * reach))
         return float(recency * (1 if passage.was_read else _WRITTEN) / (ruler.text(passage.text) / 1000 + 0.1) ** _SIZE)
 
     chosen = []
-    for passage in sorted(_passages(before, context), key=worth, reverse=True):
+    for passage in sorted(_passages(before - int(_LOOK_BACK * reach), before, context), key=worth, reverse=True):
         text = quoting.fenced(quoting.unheaded(passage.text))
         text = f"From {quoting.inline(passage.path)}, as of m{passage.number}:\n{text}"
         if worth(passage) >= _LEAST_WORTH and (size := ruler.text(text)) <= tokens:
@@ -47,15 +49,17 @@ def files_in_hand(before: int, tokens: int, context: Context) -> str:
     return "\n".join(text for _, text in sorted(chosen))
 
 
-def _passages(before: int, context: Context) -> list[_Passage]:
+def _passages(since: int, before: int, context: Context) -> list[_Passage]:
     passages: list[_Passage] = []
-    for number, call, result in activity.results(context.messages, max(1, before - _LOOK_BACK), before - 1):
+    for number, call, result in activity.results(context.messages, max(1, since), before - 1):
         action = activity.action_of(call)
-        if len(action.paths) != 1 or _failed(result):
+        if _failed(result):
             continue
-        if action.changes:
+        if action.changes and not action.edits:  # a patch, after which the old text would mislead
+            passages = [passage for passage in passages if not passage.path.endswith(action.paths)]
+        elif action.changes:
             passages = _edited(passages, action, number)
-        elif 100 < len(result.text) < 200_000:
+        elif action.reads and 100 < len(result.text) < 200_000:
             text = tidy.unnumbered(result.text)
             passages = [old for old in passages if old.path != action.paths[0] or not _overlap(old.text, text)]
             passages.append(_Passage(action.paths[0], text, number, was_read=True))
@@ -69,7 +73,7 @@ def _edited(passages: list[_Passage], action: Action, number: int) -> list[_Pass
             passages = [passage for passage in passages if passage.path != path]
         holders = [passage for passage in passages if passage.path == path and old in passage.text]
         for passage in holders:
-            passage.text, passage.number = passage.text.replace(old, new, 1), number
+            passage.text, passage.number = passage.text.replace(old, new, -1 if action.everywhere else 1), number
         passages = [p for p in passages if p.path != path or p in holders or not _overlap(old, p.text)]
         if not holders and len(new) > 100:
             passages.append(_Passage(path, new, number, was_read=False))
