@@ -14,7 +14,9 @@ from proxy.window.view import Chapter
 
 INLINE_TOKENS = 1000  # a chapter cites a longer result by its artifact
 _TITLE_LENGTH = 64
-_FILLER = re.compile(r"^(?:\w+[!.] )?(?:(?:now|next|first),? )?(?:(?:let me|let's|i'll|i need to) (?:now )?)?", re.I)
+_FILLER = re.compile(
+    r"^(?:\w+[!.] )?(?:(?:now|next|first),? (?!that ))?(?:(?:let me|let's|i'll|i need to) (?:now )?)?", re.I
+)
 _WORD = re.compile(r"[^\W\d]\w{4,30}")
 
 
@@ -56,7 +58,7 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     errors = _commonest(one_line(line, 160) for _, line in failures(context.messages, first, last))
     requests = [words for message in messages if (words := habits.request_in(message))]
     replies = (message.text.strip() for message in messages if message.role == "assistant")
-    said = filter(None, (_FILLER.sub("", reply) for reply in replies))
+    said = filter(None, (_FILLER.sub("", reply).removesuffix(":") for reply in replies))
     title = max(requests[:3], key=lambda words: min(len(words), 30), default="") or next(said, "")
     title = title or "; ".join(commands[:2] or changed or read) or f"Messages {first} to {last}"
     names = [PurePosixPath(path.replace("\\", "/")).stem for path in changed + read]

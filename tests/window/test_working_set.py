@@ -11,8 +11,8 @@ def did(name, outcome="Done.", path="src/limits.py", **arguments):
     return [says(None, call("a", name, path=path, **arguments)), result("a", outcome)]
 
 
-def in_hand(*history, tokens=2000):
-    return files_in_hand(len(history) + 2, tokens, context_of([user("Tune the limits."), *history]))
+def in_hand(*history, tokens=2000, window=32_768):
+    return files_in_hand(len(history) + 2, tokens, context_of([user("Tune the limits."), *history], window))
 
 
 def test_a_file_that_was_read_is_quoted_exactly_without_its_line_numbers():
@@ -39,3 +39,19 @@ def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     assert "old.py" in in_hand(*both)
     assert in_hand(*both, tokens=size + 5).startswith("From new.py")
     assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""
+
+
+def test_a_large_window_looks_further_back():
+    history = [*did("read", SOURCE), *steps(40, lines=1)]
+    assert in_hand(*history) == ""
+    assert SOURCE in in_hand(*history, window=131_072)
+
+
+def test_an_edit_of_every_place_is_applied_to_every_place():
+    edit = did("edit", old_string="compute_limit", new_string="cap", replace_all=True)
+    assert SOURCE.replace("compute_limit", "cap") in in_hand(*did("read", SOURCE), *edit)
+
+
+def test_a_file_that_a_patch_changed_is_not_quoted_as_it_was():
+    patch = "*** Begin Patch\n*** Update File: src/limits.py\n-compute_limit(3)\n+42\n*** End Patch"
+    assert in_hand(*did("read", SOURCE), says(None, call("p", "apply_patch", input=patch)), result("p", "Done.")) == ""
