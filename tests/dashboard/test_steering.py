@@ -49,6 +49,7 @@ def test_an_edited_proposal_becomes_the_next_requests_view(proxy, harness, page)
     expect(first.get_by_label("Title")).to_have_value("Fix the export.")
     expect(first.locator(".tick")).to_have_count(6)
     press(first, "Split")
+    expect(first.get_by_label("Title")).to_have_value("")  # it described the old range
     press(second, "Split")
     first.get_by_label("Title").fill("Reading the log")
     first.get_by_label("Title").press("Enter")

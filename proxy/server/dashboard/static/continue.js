@@ -54,7 +54,7 @@ export async function continuing({ conversation: { id } }) {
 function chapterRow(draft, at, redraw) {
   const chapter = draft.chapters[at];
   const results = html("div");
-  const summary = field("input", chapter, "summary", { placeholder: AUTOMATIC });
+  const [title, summary] = ["title", "summary"].map((name) => field("input", chapter, name, { placeholder: AUTOMATIC }));
   const [first, last] = [["First message", chapter.first], ["Last message", chapter.last]].map(([label, value]) =>
     html("input", { type: "number", required: true, min: 1, value, "aria-label": label, on: { input: resized } }),
   );
@@ -70,7 +70,7 @@ function chapterRow(draft, at, redraw) {
 
   function resized() {
     draft.resize(chapter, Number(first.value), Number(last.value));
-    summary.value = chapter.summary;
+    [title.value, summary.value] = [chapter.title, chapter.summary];
     split.disabled = !draft.middle(chapter);
     fill(results, resultList(draft, chapter));
   }
@@ -80,7 +80,7 @@ function chapterRow(draft, at, redraw) {
     "fieldset.chapter",
     { "aria-label": `Chapter ${at + 1}` },
     html("div.actions", html("span.range", "m", first, "to m", last), split, merge),
-    html("label", "Title", field("input", chapter, "title", { placeholder: AUTOMATIC })),
+    html("label", "Title", title),
     html("label", "Summary", summary),
     results,
   );

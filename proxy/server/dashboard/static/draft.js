@@ -27,10 +27,11 @@ export class Draft {
     return this.results.filter(({ message }) => first <= message && message <= last);
   }
 
-  /** A summary that nobody typed describes the old range, so it is left for the proxy to write again. */
+  /** A label that nobody typed describes the old range, so it is left for the proxy to write again. */
   resize(chapter, first, last) {
     if (first === chapter.first && last === chapter.last) return;
-    Object.assign(chapter, { first, last, summary: typed(chapter, "summary") });
+    Object.assign(chapter, { first, last, title: typed(chapter, "title"), summary: typed(chapter, "summary") });
+    delete chapter.proposed;
   }
 
   /** The end of the step nearest the middle. Where no step shows, as in a chat without tools, the middle itself. */
@@ -53,8 +54,7 @@ export class Draft {
   merge(at) {
     const [chapter, [next]] = [this.chapters[at], this.chapters.splice(at + 1, 1)];
     const both = (name) => [typed(chapter, name), typed(next, name)].filter(Boolean).join("; ");
-    const labels = { title: both("title") || chapter.title, summary: both("summary") };
-    Object.assign(chapter, labels, { last: next.last });
+    this.chapters[at] = { first: chapter.first, last: next.last, title: both("title"), summary: both("summary") };
   }
 
   /** The arguments of `continue`. */
@@ -68,8 +68,6 @@ const blank = (first, last) => ({ first, last, title: "", summary: "" });
 const typed = (chapter, name) => (chapter[name] === chapter.proposed?.[name] ? "" : chapter[name]);
 
 function line(chapter) {
-  const range = `m${chapter.first}-m${chapter.last}`;
-  const asProposed = chapter.first === chapter.proposed?.first && chapter.last === chapter.proposed.last;
-  const labels = [asProposed ? typed(chapter, "title") : chapter.title, typed(chapter, "summary")];
-  return `${range}: ${labels.map((label) => label.replaceAll("|", "\\|")).join(" | ")}`;
+  const labels = ["title", "summary"].map((name) => typed(chapter, name).replaceAll("|", "\\|"));
+  return `m${chapter.first}-m${chapter.last}: ${labels.join(" | ")}`;
 }
