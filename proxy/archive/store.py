@@ -144,9 +144,11 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             cause = str(error).partition(" with text ")[0]  # sqlite3 goes on to quote a value that it cannot decode
-            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            kind = getattr(error, "sqlite_errorname", "")
+            if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise self.damaged(cause) from error
-            raise StoreError(f"Cannot {verb} the store in {self.root}: {cause}") from error
+            hint = ". Is the disk full?" if kind.startswith("SQLITE_IOERR") else ""
+            raise StoreError(f"Cannot {verb} the store in {self.root}: {cause}{hint}") from error
 
 
 def _is_frozen(root: Path) -> bool:
