@@ -8,6 +8,7 @@ import re
 import socket
 
 import pytest
+import zstandard
 from aiohttp import web
 
 from proxy.archive.store import Store
@@ -103,6 +104,18 @@ def test_the_proxys_key_never_reaches_the_server(model, start_proxy, upstream_ke
         assert harness.client.get("/props", auth=("me", KEY)).status_code == 200
     assert {visit.headers.get("authorization", "").removeprefix("Bearer ") for visit in model.visits} == {upstream_key}
     assert not [visit for visit in model.visits if KEY in str(visit.headers)]
+
+
+def test_no_key_reaches_a_tape(model, start_proxy, tmp_path):
+    keys, tape = {"CHAPTERS_KEY": "okapi7741zebra", "CHAPTERS_UPSTREAM_KEY": "tapir1319lemur"}, tmp_path / "a.tape"
+    proxy, quotation = start_proxy(model.url, "--record", tape, env=keys), f"I saw {' and '.join(keys.values())}."
+    with Harness(proxy.url, model, api_key=keys["CHAPTERS_KEY"]) as harness:
+        assert harness.ask([user(quotation)], says(quotation), stream=False).text == quotation
+    proxy.stop()
+    with zstandard.open(tape, "r") as file:
+        taped = file.read()
+    assert taped.count("I saw") > 1
+    assert not [key for key in keys.values() if key in taped]
 
 
 def test_keys_are_kept_apart_in_whichever_header_they_come(proxy, model):

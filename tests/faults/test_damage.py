@@ -3,12 +3,15 @@
 import random
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from click.testing import CliRunner
 
+from proxy.archive import blobs
+from proxy.archive.store import Store
 from proxy.cli import main
+from proxy.errors import StoreError
 from tests.cli.running import ids, report, run
 from tests.server.story import NEEDLE, START, long_history
 from tests.support.chat import Harness, log_text, step
@@ -107,3 +110,12 @@ def test_an_altered_byte_is_either_found_or_changes_no_archived_text(store):
         found += bool(verified.exit_code)
         assert verified.exit_code or texts() == intact, at
     assert found > 10
+
+
+def test_a_stored_message_with_an_altered_byte_is_never_read_as_other_text(store):
+    opened = Store(store, readonly=True)
+    body = opened.one("SELECT body FROM messages WHERE number = 5")[0]
+    intact = blobs.unpack(opened, body)
+    for at in range(len(body)):
+        with suppress(StoreError):
+            assert blobs.unpack(opened, body[:at] + bytes([body[at] ^ 1]) + body[at + 1 :]) == intact

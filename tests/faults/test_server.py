@@ -57,7 +57,7 @@ def test_a_restart_that_no_request_saw_is_noticed(harness, model):
     smaller = harness.ask(history)
     assert smaller.ok and toc_of(smaller)
     restart(32_768)
-    assert harness.ask([*history, *steps(8, start=6)]).prompt == [*smaller.prompt, *steps(8, start=6)]
+    assert harness.ask([*history, *steps(20, start=6)]).prompt == [*smaller.prompt, *steps(20, start=6)]
 
 
 def test_a_pool_that_stays_full_is_an_error_that_costs_the_view_nothing(harness):
