@@ -17,14 +17,14 @@ _BATCH = 500
 def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
     """Write those of the chain that are new: artifacts, then the file, then the row that cites both."""
     written = len(chapters)
-    while written and not store.one("SELECT 1 FROM chapters WHERE id = ?", [chapters[written - 1].id]):
+    while written and not is_saved(store, chapters[written - 1]):
         written -= 1
     for index, chapter in enumerate(chapters[written:], written):
         previous = chapters[index - 1] if index else None
         body, cited = markdown.chapter_body(history.messages, chapter)
         artifacts.save(store, history, cited)
         with store.transaction_for(history.conversation) as connection:  # held, so no rival can replace the file
-            if store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]):
+            if is_saved(store, chapter):
                 continue
             data = markdown.with_frontmatter(_frontmatter(store, chapter, previous), body)
             store.write_file(chapter.path, data)
@@ -60,6 +60,10 @@ def along(store: Store, history: History, known: Sequence[Chapter] = ()) -> tupl
         if previous in reached:
             reached.add(newest := chapter.id)
     return tuple(known) if newest == start else chain(store, newest)
+
+
+def is_saved(store: Store, chapter: Chapter) -> bool:
+    return store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]) is not None
 
 
 def file_sha(store: Store, chapter: Chapter) -> str:

@@ -132,7 +132,8 @@ def bare(ref: str) -> str:
 
 
 def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
-    if len(chosen) > 1 or past.redacted:  # a chapter's file has labels and hashes that redacting would miss
+    # A chapter's file has labels and hashes that redacting would miss, and the request that makes it has none yet.
+    if len(chosen) > 1 or past.redacted or not chapters.is_saved(past.store, chosen[0]):
         return Target(ref, chosen[0].first, chosen[-1].last, chosen)
     text, warning = _file(past.store, chosen[0].path, chapters.file_sha(past.store, chosen[0]))
     return Target(ref, chosen[0].first, chosen[0].last, chosen, text, warning)

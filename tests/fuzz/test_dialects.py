@@ -85,7 +85,7 @@ def test_a_spoiled_request_is_refused_by_name_or_else_can_be_stored_counted_and_
         dialect.relay(request, ())
 
 
-EDITS = ("append", "append", "append", "retry", "rewind", "change", "remove", "repeat", "respace")
+EDITS = ("append", "append", "append", "retry", "rewind", "change", "remove", "repeat", "respace", "echo")
 
 
 @fuzzed(edits=st.lists(st.tuples(st.sampled_from(EDITS), st.integers(0, 99), ANY_TEXT), min_size=2, max_size=6))

@@ -19,3 +19,9 @@ def test_a_note_that_was_written_for_a_larger_window_does_not_block_the_conversa
     model.window = 1024
     assert "Stored as" in harness.ask(history, tools=None).prompt_text
     assert harness.ask(history, tools=None).ok
+
+
+def test_a_recall_line_can_open_a_chapter_that_its_own_request_makes(harness):
+    work = [one for part in range(20) for one in (says("cat log"), user(f"Observation: {log_text(part)}"))]
+    outcome = harness.ask([*START, *work, says("::recall c1 1-3\n::recall"), user("Go on.")], tools=None)
+    assert outcome.ok and "[c1, lines 1-3" in outcome.prompt_text and "[Answer to `::recall`" in outcome.prompt_text

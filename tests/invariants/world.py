@@ -11,7 +11,7 @@ from tests.invariants.author import MARK, Author
 from tests.invariants.checks import Exchange
 from tests.invariants.stage import Stage
 from tests.support.chat import SYSTEM, TOOLS, Harness, Outcome, recalls, result, says
-from tests.support.model import Reply
+from tests.support.model import Reply, cut_short, fails, fails_midway
 from tests.support.template import Json, text_of
 
 BLANK = "[Old tool result content cleared]"
@@ -28,6 +28,10 @@ class Talk:
     result_marks: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     last: Exchange | None = None  # while the harness has only appended since
     steered: bool = False
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}", **checks.UNKNOWN}
 
     def add(self, *messages: Json) -> None:
         self.history, self.originals = [*self.history, *messages], [*self.originals, *messages]
@@ -94,6 +98,17 @@ class World:
         talk.add(self._ask().message)
         talk.steered = True
 
+    def fail(self) -> None:
+        """The server breaks off, perhaps after a recall, and the harness sends the request again."""
+        self._answer_the_model()
+        talk, pick = self.talk, self.author.pick
+        recalled = [recalls(f"lost{self.tally['requests']}")] * (self.author.has_tools and pick.random() < 0.5)
+        broken = pick.choice([fails(500, "Out of memory."), cut_short(says("Half a reply.")), fails_midway(says())])
+        outcome = self._harness.ask([SYSTEM, *talk.history], *recalled, broken, headers=talk.headers)
+        checks.require(not outcome.ok, "a reply that broke off passed for complete")
+        talk.last = None  # it may have continued
+        self._reply()
+
     def restart(self) -> None:
         self.stage.restart()
         self._harness.client.base_url, self._knows_window = self.stage.url, True
@@ -137,7 +152,7 @@ class World:
         outcome = self._harness.ask(
             [SYSTEM, *talk.history],
             *(Reply(reply, extra=checks.UNKNOWN, headers=checks.UNKNOWN) for reply in replies),
-            headers={"Authorization": f"Bearer {talk.key}", **checks.UNKNOWN},
+            headers=talk.headers,
             stream=stream,
             **checks.UNKNOWN,
         )
@@ -171,7 +186,7 @@ class World:
 WINDOWS = (1536, 2048, 4096, 8192, 16384)
 EVENTS = (
     *(World.retry, World.rewind, World.edit, World.blank_results, World.switch_key, World.borrow_history),
-    *(World.command, World.restart, World.resize, World.read_back),
+    *(World.command, World.restart, World.resize, World.read_back, World.fail),
 )
 
 

@@ -33,6 +33,19 @@ def test_a_file_that_is_written_or_read_again_is_there_once_in_its_new_form():
         assert newer in carried and carried.count("limit_of_queue_0") == 1
 
 
+def test_an_edit_to_every_place_is_not_shown_as_an_edit_to_the_first():
+    carried = in_hand(*did("read", SOURCE), *did("edit", old_string="compute_", new_string="find_", replace_all=True))
+    assert "compute_" not in carried
+
+
+def test_a_file_that_was_patched_is_not_quoted_as_it_was_before():
+    patch = (
+        "*** Begin Patch\n*** Update File: src/limits.py\n-limit_of_queue_3 = compute_limit(3)\n+x = 1\n*** End Patch"
+    )
+    patched = [says(None, call("p", "apply_patch", input=patch)), result("p", "Done.")]
+    assert "compute_limit(3)" not in in_hand(*did("read", SOURCE), *patched)
+
+
 def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     both = [*did("read", SOURCE, "old.py"), *steps(2, lines=1), *did("read", SOURCE, "new.py")]
     size = context_of([]).ruler.text(in_hand(*did("read", SOURCE, "new.py")))
