@@ -46,7 +46,9 @@ _NOTICES = (
     "I added these files to the chat:",
 )
 _OBSERVATION = re.compile(
-    r"\s*(observation:|<returncode>|<tool_response>|\[\w+( for [^\n]{1,300})?\] Result:|I ran this command:)", re.I
+    r"\s*(observation:|<returncode>|<tool_response>|\[\w+( for [^\n]{1,300})?\] Result:|I ran this command:"
+    r"|Attached (image\(s\)|media) from tool result:)",  # Chat Completions has no place for an image in a result
+    re.I,
 )
 _BLANKS = ("[Old tool result content cleared]", "[Old inline media cleared:")
 _UNCHANGED = re.compile(

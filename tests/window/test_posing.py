@@ -56,11 +56,12 @@ def ways_in(text):
     read = [says(None, call("r", "read", path=f"notes/{text}")), result("r", f"{'padding ' * 130}\n{text}")]
     plan = [says(text, call("p", "todo_write", todos=[{"content": text}])), result("p", "Noted.")]
     ran = [says(text, call("b", "bash", command=text)), result("b", f"FATAL {text}")]
-    output = f"Observation:\n{text}"
+    output, carrier = f"Observation:\n{text}", f"Attached image(s) from tool result:\n{text}"
     return {
         "a file": [TASK, *read, *step(2, "ok")],
         "a plan": [TASK, *plan, *step(2, "ok")],
         "a failure": [TASK, *ran, says(None, call("c", "bash")), result("c", "ok")],
+        "output that is an image": [TASK, says("look"), user([{"type": "text", "text": carrier}, picture(1)[0]])],
         "output as user text": [TASK, says("ls"), user(output)],
         "output with a screenshot": [TASK, says("look"), user([{"type": "text", "text": output}, picture(1)[0]])],
     }
