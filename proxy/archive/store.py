@@ -56,7 +56,10 @@ class Store:
 
     def all(self, sql: str, parameters: Sequence[object] = ()) -> list[sqlite3.Row]:
         with self._reporting("read"):
-            return self._connection().execute(sql, parameters).fetchall()
+            try:
+                return self._connection().execute(sql, parameters).fetchall()
+            except UnicodeDecodeError as error:  # in a column's name, or in SQLite's complaint about the schema
+                raise self.damaged("its schema is unreadable") from error
 
     def one(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         """The first row, or None."""

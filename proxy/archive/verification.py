@@ -12,7 +12,7 @@ from proxy.archive.rules import rule_path
 from proxy.archive.store import Store
 from proxy.conversation.identity import extend
 from proxy.errors import StoreError
-from proxy.window.view import artifact_path
+from proxy.window.view import Gauge, artifact_path
 
 INDEX = "search index"
 
@@ -112,7 +112,7 @@ def _views(store: Store) -> Iterator[Problem]:
     for row in _paged(store, "SELECT * FROM views m"):
         try:
             blobs.unpack(store, row["entries"])
-            json.loads(row["gauge"])
+            Gauge(**json.loads(row["gauge"]))
         except _UNREADABLE:
             yield Problem(f"view {row['id']} of {row['conversation']}", "its entries are missing or altered")
 
@@ -124,11 +124,21 @@ def _files(store: Store) -> Iterator[Problem]:
     for (sha,) in store.all("SELECT sha FROM rules"):
         yield from _file(store, rule_path(sha), sha, _copy(store, sha))
     for row in store.all("SELECT * FROM chapters"):
+        if not _labels_agree(row):
+            yield Problem(row["path"], "its labels are unreadable, or are another chapter's")
         data = _copy(store, row["sha"])
         yield from _file(store, row["path"], row["sha"], data)
         if unknown := set(_CITATION.findall(codec.decode(data or b""))) - stored:
             for sha in unknown & _really_cited(store, row, unknown):
                 yield Problem(row["path"], f"it cites artifact {sha[:12]}, which is missing")
+
+
+def _labels_agree(row: sqlite3.Row) -> bool:
+    try:
+        chapter = chapters.from_labels(row["labels"])
+        return (chapter.id, chapter.path) == (row["id"], row["path"])
+    except _UNREADABLE:
+        return False
 
 
 def _really_cited(store: Store, row: sqlite3.Row, otherwise: set[str]) -> set[str]:

@@ -1,9 +1,11 @@
 """A damaged store is reported, and never replaced or served as if it were sound."""
 
+import json
 import random
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -12,12 +14,13 @@ from proxy.archive import blobs
 from proxy.archive.store import Store
 from proxy.cli import main
 from proxy.errors import StoreError
-from tests.cli.running import ids, report, run
+from tests.cli.running import report, run
 from tests.server.story import NEEDLE, START, long_history
 from tests.support.chat import Harness, log_text, step
 from tests.support.model import ModelServer
 from tests.support.proxy import Proxy
 
+KEPT = Path(__file__).parents[1] / "formats" / "v1"
 HISTORY = [*long_history(), *step(50, log_text("huge", 2000))]
 
 
@@ -72,6 +75,7 @@ def test_the_proxy_does_not_start_afresh_over_a_ruined_database(store, model, st
         "UPDATE views SET gauge = substr(gauge, 2)",
         "DELETE FROM views WHERE parent IS NULL",
         "UPDATE chapters SET labels = substr(labels, 2)",
+        "UPDATE chapters SET labels = replace(labels, 'title', 'tithe')",
     ],
 )
 def test_a_conversation_with_a_damaged_view_is_refused_and_others_go_on(store, model, start_proxy, damage):
@@ -96,17 +100,21 @@ def test_the_database_alone_gives_back_every_file(store, tmp_path, model, start_
         assert NEEDLE in harness.recall(HISTORY, ref="c1", query="ZEBRA")
 
 
-def test_an_altered_byte_is_either_found_or_changes_no_archived_text(store):
-    def texts():
-        exported = run(store, "export", name).stdout_bytes
-        return [line for line in exported.splitlines() if b"INFO worker" in line]
+def test_an_altered_byte_is_either_found_or_changes_no_archived_text(tmp_path):
+    """On the kept store, whose bytes are the same in every run."""
 
-    name, database, pick, found = ids(store)[0], store / "store.db", random.Random(0), 0
-    intact, data = texts(), database.read_bytes()
-    assert intact
-    for at in pick.sample([at for at in range(100, len(data), 7) if data[at]], 40):
-        database.write_bytes(data[:at] + bytes([data[at] ^ 1 << pick.randrange(8)]) + data[at + 1 :])
-        verified = CliRunner().invoke(main, ["verify", "--store", str(store)], catch_exceptions=False)
+    def texts():
+        exported = json.loads(run(tmp_path, "export", name).stdout_bytes)
+        return exported["system"], exported["messages"], [chapter["markdown"] for chapter in exported["chapters"]]
+
+    shutil.unpack_archive(KEPT / "store.zip", tmp_path)
+    change(tmp_path, "PRAGMA wal_checkpoint(TRUNCATE)")
+    name, database = json.loads((KEPT / "known.json").read_text())["conversation"], tmp_path / "store.db"
+    intact, data, pick, found = texts(), database.read_bytes(), random.Random(0), 0
+    places = pick.sample([at for at in range(100, len(data)) if data[at]], 40)
+    for at, bit in [*((at, pick.randrange(8)) for at in places), (data.index(b"TABLE messages"), 7)]:
+        database.write_bytes(data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
+        verified = CliRunner().invoke(main, ["verify", "--store", str(tmp_path)], catch_exceptions=False)
         found += bool(verified.exit_code)
         assert verified.exit_code or texts() == intact, at
     assert found > 10
