@@ -2,10 +2,13 @@
 
 import logging
 import traceback
+from collections.abc import Mapping
 
 
 class ChaptersError(Exception):
-    """Carries the HTTP status and error code to answer with, should it reach a harness."""
+    """Carries the HTTP status, error code and headers to answer with, should it reach a harness."""
+
+    headers: Mapping[str, str] = {}
 
     def __init__(self, message: str, status: int = 400, code: str = "invalid_request") -> None:
         super().__init__(message)

@@ -74,7 +74,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def store_path(self) -> Path:
-        return Path(self.store).expanduser().absolute()
+        return _at_home(self.store).absolute()
 
     @property
     def server_root(self) -> str:
@@ -109,14 +109,21 @@ def _read(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        values = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(_at_home(path).read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise ChaptersError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise ChaptersError(f"Cannot read the settings in {path}: {error}") from error
-    if (version := values.pop("version", FORMAT)) != FORMAT:
+    if str(version := values.pop("version", FORMAT)) != str(FORMAT):
         raise ChaptersError(f"{path} is in settings format {version!r}; this release reads format {FORMAT}.")
     return values
+
+
+def _at_home(path: str | Path) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError as error:
+        raise ChaptersError(f"There is no home folder for the ~ in {path}.") from error
 
 
 def _convert(name: str, value: object, source: str) -> Any:
@@ -132,14 +139,15 @@ def _convert(name: str, value: object, source: str) -> Any:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         shown = "" if name.endswith("key") else f" {value!r}"
-        reason = f"it is one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else error
+        reason = re.sub(r"Expected `int\b.*got `(?:str|float)`", "write a whole number, in digits only", str(error))
+        reason = f"it is one of {', '.join(get_args(kind))}" if get_origin(kind) is Literal else reason
         raise ChaptersError(f"Bad value{shown} for {source}: {reason}.") from error
 
 
 def _check(settings: Settings) -> None:
     for name, url in (("upstream", settings.upstream), ("enrich_upstream", settings.enrich_upstream or "http://-")):
         if not _is_base_url(url):
-            raise ChaptersError(f"{name} must be a URL like http://127.0.0.1:8080, with no password or query.")
+            raise ChaptersError(f"{name} must be a URL like http://127.0.0.1:8080, with no password, query or route.")
     if settings.project and not re.fullmatch(PROJECT_NAME, settings.project):
         raise ChaptersError(f"project {settings.project!r} must be up to 64 letters, digits, '.', '_' or '-'.")
     if settings.record and settings.replay:
@@ -159,7 +167,8 @@ def _check_carried(values: Mapping[str, Any], window: int | None) -> None:
 def _is_base_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        plain = not (parts.username or parts.query or parts.fragment)
+        route = parts.path.rstrip("/").endswith(("/completions", "/v1/messages", "/v1/responses"))
+        plain = not (parts.username or parts.query or parts.fragment or route)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and plain
     except ValueError:
         return False

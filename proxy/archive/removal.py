@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from proxy.archive import index
-from proxy.archive.store import Store
+from proxy.archive.store import TAPE_MISSES, Store
 from proxy.errors import StoreError
 from proxy.window.view import artifact_path
 
@@ -54,6 +54,8 @@ def remove(store: Store, conversations: Collection[str]) -> Removal:
         # Before the commit: if this is cut short the conversations are still listed, and can be removed again.
         _delete_files(store, files | _in_folders(store, conversations))
         store.clear_drafts()
+        if conversations:
+            (store.root / TAPE_MISSES).unlink(missing_ok=True)  # it quotes requests, and names no conversation
     return _summary(conversations, fates)
 
 

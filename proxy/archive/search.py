@@ -42,10 +42,6 @@ class Hit(Generic[Source]):
     cut: bool
     score: float
 
-    @property
-    def exact(self) -> bool:
-        return self.score >= _PHRASE
-
 
 def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
     """The best lines, each text once. Earlier documents win ties."""

@@ -19,8 +19,9 @@ from proxy.errors import ChaptersError, StoreError
 
 FORMAT = 1
 DATABASE = "store.db"
+TAPE_MISSES = "tape-misses.jsonl"
 DRAFTS = f"{DATABASE}-drafts"  # the folder for files while they are being written
-_OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups")
+_OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups", TAPE_MISSES)
 _SYNCED_AT_ONCE = 16  # files; the disk then serves them all with one flush
 _SIGNS_OF_USE = (f"{DATABASE}-wal", "chapters/*/c[0-9]*-m*.md", f"artifacts/??/{'?' * 64}")
 
@@ -132,14 +133,13 @@ class Store:
                 raise StoreError(f"The store in {self.root} has no {DATABASE}. Restore it, or name another --store.")
             if not any(self.root.iterdir()):  # a folder with other things in it is not ours to close
                 self.root.chmod(0o700)
+            (ignore := self.root / ".gitignore").touch(mode=0o600)
+            with ignore.open("a", encoding="utf-8") as file:  # the folder may have one of its own
+                file.write("".join(f"\n/{name}" for name in _OURS) + "\n")
             with tempfile.TemporaryDirectory(dir=self.root, prefix=f"{DATABASE}-") as folder:
-                ignore, database = Path(folder) / ".gitignore", Path(folder) / DATABASE
-                ignore.touch(mode=0o600)
-                ignore.write_text("".join(f"/{name}\n" for name in _OURS))
-                database.touch(mode=0o600)
-                _build(database)
-                for draft in (ignore, database):
-                    _place_unless_taken(draft, self.root / draft.name)
+                (draft := Path(folder) / DATABASE).touch(mode=0o600)
+                _build(draft)
+                _place_unless_taken(draft, self.root / DATABASE)
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:

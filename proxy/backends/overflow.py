@@ -8,17 +8,20 @@ from proxy.errors import ServerError
 _OVERFLOW = re.compile(
     r"exceeds the available context size|maximum context length|longer than the maximum model length"
     r"|cannot be greater than max_model_len|exceeds the maximum allowed length|Trying to keep the first \d+ tokens"
-    r"|n_keep: \d+ ?>= ?n_ctx|max_completion_tokens'? is too large|longer than the model's context length",
+    r"|n_keep: \d+ ?>= ?n_ctx|max_completion_tokens'? is too large|longer than the model's context length"
+    r"|exceeds? (?:the )?context (?:window|length)|prompt is too long|greater than the context length",
     re.I,
 )
 _WINDOW = re.compile(
     r"(?:available context size \(|context length (?:is |of |of only |\()|model length (?:of |is |\()"
-    r"|allowed length \(|n_ctx: |supports at most |max_model_len ?[=(]? ?(?:max_total_tokens ?= ?)?)(\d+)",
+    r"|allowed length \(|context window of |tokens > |n_ctx: |supports at most "
+    r"|max_model_len ?[=(]? ?(?:max_total_tokens ?= ?)?)(\d+)",
     re.I,
 )
 # vLLM's "at least N input tokens" is only its limit plus one, so it is not listed.
 _PROMPT = re.compile(
-    r"request \((\d+) tokens\)|(?:request has|prompt contains) (\d+) input tokens|(\d+) tokens from the input messages"
+    r"request \((\d+) tokens\)|too long: (\d+) tokens|(?:request has|prompt contains) (\d+) input tokens"
+    r"|(\d+) tokens from the input messages"
     r"|(?:input|prompt|input length) \((?:length )?(\d+)(?: tokens)?\)",
     re.I,
 )
@@ -34,7 +37,12 @@ class Overflow:
 
 def overflow_in(error: ServerError) -> Overflow | None:
     text = str(error)
-    if error.details.get("type") != "exceed_context_size_error" and not _OVERFLOW.search(text):
+    kinds = error.details.get("type"), error.details.get("code")
+    if (
+        "exceed_context_size_error" not in kinds
+        and "context_length_exceeded" not in kinds
+        and not _OVERFLOW.search(text)
+    ):
         return None
     return Overflow(
         _number(error.details.get("n_ctx"), _WINDOW, text), _number(error.details.get("n_prompt_tokens"), _PROMPT, text)

@@ -15,7 +15,9 @@ def load_tokenizer(name: str) -> Tokenizer:
     try:
         return _tiktoken(name) if name in _TIKTOKEN else _transformers(name)
     except ImportError as error:
-        raise ChaptersError(f"--tokenizer needs {error.name}: install chapters-proxy[tokenizers].") from error
+        raise ChaptersError(
+            f"--tokenizer needs {error.name}. In the clone, run: pip install -e '.[tokenizers]'"
+        ) from error
     except (OSError, ValueError) as error:
         raise ChaptersError(f"Cannot load the tokenizer {name!r}: {error}") from error
 

@@ -47,9 +47,11 @@ class Reply:
     async def error(self) -> ServerError:
         body = await self.read()
         try:
-            return server_error(codec.loads(body), self.status)
+            error = server_error(codec.loads(body), self.status)
         except ValueError:
-            return server_error(body.decode(errors="replace").strip(), self.status)
+            error = server_error(body.decode(errors="replace").strip(), self.status)
+        error.headers = self.headers  # such as Retry-After
+        return error
 
 
 class Transport(ABC):

@@ -51,6 +51,8 @@ def action_of(call: Call) -> Action:
         listed = values.get("edits")
         parts = [part for part in (listed if isinstance(listed, list) else [values]) if isinstance(part, dict)]
         edits = tuple(edit for part in parts if any(edit := (_first(part, _OLD_TEXT), _first(part, _NEW_TEXT))))
+        if values.get("content") == "" or values.get("command") in ("insert", "undo_edit"):  # neither gives the result
+            return Action((path,), changes=True)
         everywhere = any(part.get("replace_all") or part.get("replaceAll") for part in parts)
         return Action((path,), edits, bool(edits), everywhere=everywhere)
     command = values.get("command", values.get("cmd"))
@@ -73,12 +75,13 @@ def plan_in(call: Call) -> str:
 
 def results(messages: Sequence[Message], first: int, last: int) -> Iterator[tuple[int, Call, Message]]:
     """Each tool result from message `first` to `last`, with its number and the call that it answers."""
-    calls: dict[str, Call] = {}
+    calls: list[Call] = []
     for number, message in enumerate(messages[first - 1 : last], first):
         if message.role == "assistant":
-            calls = {call.id: call for call in message.calls}
-        elif message.call_id in calls:
-            yield number, calls[message.call_id], message
+            calls = list(message.calls)
+        elif message.role == "tool" and (call := next((one for one in calls if one.id == message.call_id), None)):
+            calls.remove(call)  # calls that share an id, or have none, are answered in order
+            yield number, call, message
 
 
 def error_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -23,7 +23,7 @@ _BLOCKS = {
     },
     "# AGENTS.md instructions": "</INSTRUCTIONS>",
     "\n\n# *SEARCH/REPLACE block* Rules:": "",
-    "\n\n# File editing rules:": "",
+    "\n\n# File editing rules:\n\nReturn edits similar to unified diffs": "",
     "\n\nTo suggest changes to a file you MUST return the entire content": "",
 }
 _OPENING = re.compile("|".join(("" if opening[0] == "\n" else "^") + re.escape(opening) for opening in _BLOCKS), re.M)
@@ -32,6 +32,7 @@ _STANDING = re.compile(
 )
 _RUNTIME_CONTEXT = "Current runtime context. This snapshot supersedes"  # dsh's, which has no tag around it
 _END_OF_EXAMPLES = "I switched to a new code base. Please don't consider the above files"  # aider's
+_UPDATED = "I updated the files."  # aider's, but only as a whole message: people begin with it too
 _NOTICES = (
     _RUNTIME_CONTEXT,
     "<task-notification>",
@@ -42,11 +43,11 @@ _NOTICES = (
     "[Request interrupted by user",
     "Base directory for this skill:",
     "I committed the changes with git hash",
-    "I updated the files.",
     "I added these files to the chat:",
 )
 _OBSERVATION = re.compile(
-    r"\s*(observation:|<returncode>|<tool_response>|\[\w+( for [^\n]{1,300})?\] Result:|I ran this command:"
+    r"\s*(observation:|<returncode>|<tool_response>|\[\w+( for [^\n]{1,300})?\] Result:"
+    r"|I ran this command:\n\n(?s:.*?)\n\nAnd got this output:"
     r"|Attached (image\(s\)|media) from tool result:)",  # Chat Completions has no place for an image in a result
     re.I,
 )
@@ -90,7 +91,7 @@ def request_in(message: Message) -> str:
     if message.role != "user" or is_output(message):
         return ""
     own, _ = split_injected(message.text)
-    return "" if own.startswith(_NOTICES) else own
+    return "" if own.startswith(_NOTICES) or own == _UPDATED else own
 
 
 def standing_instructions(message: Message, opening: bool) -> list[str]:
@@ -114,6 +115,17 @@ def is_blanked(message: Message) -> bool:
 
 def says_unchanged(message: Message) -> bool:
     return message.role == "tool" and len(message.text) < 2000 and bool(_UNCHANGED.match(message.text))
+
+
+def is_reminder(message: Message) -> bool:
+    """A message that is all the harness's, and that it may send only while it is the last."""
+    return message.role == "system" or (message.role == "user" and not (is_output(message) or request_in(message)))
+
+
+def ends_in_prefill(messages: Sequence[Message]) -> bool:
+    """A few words put in the model's mouth. They are no step, and the next request will not have them."""
+    last = messages[-1]
+    return len(messages) > 1 and last.role == "assistant" and not last.calls and last.ceiling < 2000
 
 
 def split_attachments(messages: Sequence[Message]) -> tuple[list[Message], list[tuple[int, Message]]]:

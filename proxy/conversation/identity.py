@@ -65,6 +65,8 @@ def extend(key: bytes, message: Message) -> bytes:
 
 def reads_the_same(sent: Message, stored: Message) -> bool:
     """Whether a message with the stored one's fingerprint has nothing new to show the model."""
+    if sent.rest.get("name") != stored.rest.get("name"):
+        return False
     return sent.text.strip() == stored.text.strip() and sent.reasoning.strip() in ("", stored.reasoning.strip())
 
 

@@ -110,6 +110,6 @@ def _read_call(entry: object) -> Call:
     return Call(
         expect(rest.pop("id", None), str, "a tool call's 'id'", ""),
         expect(function.get("name"), str, "a tool call's name"),
-        arguments if isinstance(arguments, str) else codec.dumps(arguments or {}).decode(),
+        arguments or "" if isinstance(arguments, str | None) else codec.dumps(arguments).decode(),
         rest,
     )

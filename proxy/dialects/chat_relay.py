@@ -30,15 +30,18 @@ class ChatRelay(Relay):
         self._wants_usage = bool(field_of(request.fields, "stream_options", dict, {}).get("include_usage"))
         self._envelope: Json = {"id": "chatcmpl-chapters", "created": 0, "model": request.model}
         self._opened = False
-        self._drafts: dict[int, _Draft] = {}
+        self._drafts: list[_Draft] = []
+        self._open: dict[object, _Draft] = {}  # by the server's index
         self._ended: dict[object, bool] = {}  # by index, where there are several choices
         self._ending: list[Json] = []  # held back, since the round may turn out not to be the last
 
     def begin(self) -> None:
         super().begin()
-        self._drafts, self._ended, self._ending = {}, {}, []
+        self._drafts, self._open, self._ended, self._ending = [], {}, {}, []
 
     def _event(self, event: bytes) -> bytes:
+        if event.startswith(b"error:"):  # older llama.cpp, which sends [DONE] after it
+            raise server_error(codec.loads(event.removeprefix(b"error:")))
         data = sse.data_of(event)
         if data == b"[DONE]":  # some servers give no finish reason
             return self._choice(self._chunk({}, "stop"), b"") if self.round.started and not self.round.complete else b""
@@ -46,7 +49,7 @@ class ChatRelay(Relay):
             chunk = codec.loads(data)
         except ValueError:
             return event
-        if isinstance(chunk, dict) and chunk.get("error"):
+        if isinstance(chunk, dict) and (chunk.get("error") or chunk.get("object") == "error"):
             raise server_error(chunk)
         if not isinstance(chunk, dict) or "choices" not in chunk:
             return event
@@ -123,7 +126,7 @@ class ChatRelay(Relay):
         parts = delta.get("tool_calls") or []
         shown = [ready for part in parts for ready in self._take_call(part)]
         if reason := choice.get("finish_reason"):
-            shown += [ready for draft in self._drafts.values() for ready in self._release(draft)]
+            shown += [ready for draft in self._drafts for ready in self._release(draft)]
             self._end(reason)
             self._ending.append(chunk | {"choices": [choice | {"delta": {}}]})
             chunk = self._chunk(delta)
@@ -145,8 +148,12 @@ class ChatRelay(Relay):
     def _take_call(self, part: Json) -> list[Json]:
         """The deltas of this call that the harness can have now."""
         self.round.started = True
-        draft = self._drafts.setdefault(part.get("index", 0), _Draft())
-        function = part.get("function") or {}
+        at, function = part.get("index", 0), part.get("function") or {}
+        draft = self._open.get(at)
+        # Some servers number every call 0, or not at all. There a name and a new id begin the next one.
+        if draft is None or (function.get("name") and any(draft.arguments) and part.get("id", draft.id) != draft.id):
+            draft = self._open[at] = _Draft()
+            self._drafts.append(draft)
         draft.id = expect(part.get("id") or draft.id, str, "a tool call's 'id'")
         if function.get("name") != draft.name:
             draft.name += function.get("name") or ""
@@ -160,11 +167,11 @@ class ChatRelay(Relay):
         if draft.name in self.hidden:
             return []
         if draft.index is None:
-            draft.index = sum(other.index is not None for other in self._drafts.values())
+            draft.index = sum(other.index is not None for other in self._drafts)
         return [part | {"index": draft.index} for part in waiting]
 
     def _end(self, reason: object) -> None:
-        self.round.calls = [Call(each.id, each.name, "".join(each.arguments)) for each in self._drafts.values()]
+        self.round.calls = [Call(each.id, each.name, "".join(each.arguments)) for each in self._drafts]
         self.round.complete = True
         self.round.cut_short = reason == "length"
 

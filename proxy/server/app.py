@@ -42,8 +42,8 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
         error = reportable(caught)
     dialect = dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
     challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
-    body = codec.dumps(dialect.error(error))
-    return web.Response(body=body, status=error.status, headers=challenge, content_type="application/json")
+    headers = onward(error.headers) | challenge | {"content-type": "application/json"}
+    return web.Response(body=codec.dumps(dialect.error(error)), status=error.status, headers=headers)
 
 
 async def _proxy(request: web.Request) -> web.StreamResponse:
@@ -58,7 +58,12 @@ async def _proxy(request: web.Request) -> web.StreamResponse:
     body, began = await read_body(request), time.monotonic()
     scope = scope_of(request, dialect)
     async with services.idle.request(scope):
-        arrival, view = await asyncio.to_thread(arrive, services, dialect, scope, body)
+        try:
+            arrival, view = await asyncio.to_thread(arrive, services, dialect, scope, body)
+        except ChaptersError:
+            if not services.settings.shadow:  # which only watches, and so refuses nothing that it cannot read
+                raise
+            arrival = view = None
         if arrival is None:
             return await pass_through(request, path, services.backend.transport)
         path = dialect.path + "".join(path.partition("?")[1:])

@@ -16,6 +16,7 @@ from proxy.archive.views import lane_of
 from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
 from proxy.backends.transport import Reply
+from proxy.conversation import habits
 from proxy.conversation.commands import OMITTED
 from proxy.conversation.identity import Scope, extend
 from proxy.conversation.message import Message
@@ -30,7 +31,7 @@ from proxy.server.services import Services
 from proxy.server.warming import continue_early, prepared
 from proxy.steering import effects
 from proxy.usage.record import Record, Sent
-from proxy.window import admission, budget
+from proxy.window import admission, budget, meter
 from proxy.window.view import Entry, Form, Gauge, View
 
 log = logging.getLogger(__name__)
@@ -260,6 +261,10 @@ class Exchange:
         try:
             if self._at_tip and history.durable:
                 saved = views.save(history, history.tip, self._lane, self._at_tip)
+                if record.continuations and habits.is_reminder(history.messages[-1]) and len(saved.entries) > 2:
+                    # The next history may not have the reminder, and would then have to continue all over again.
+                    before = View(saved.header, chapters=saved.chapters, gauge=saved.gauge).plus(*saved.entries[:-1])
+                    views.save(history, history.keys[-2], self._lane, meter.unanchored(before))
                 record.sent[:1] = [replace(first, view=saved) for first in record.sent[:1]]
                 self._fitter.view = replace(self._fitter.view, id=saved.id)
             if record.status == 200:

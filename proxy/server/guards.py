@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -30,6 +31,14 @@ def require_key_off_loopback(settings: Settings) -> None:
             f"Binding to {settings.host!r} lets other machines read the archive, so it needs a key. "
             "Set CHAPTERS_KEY, and give the same value to the harness as its API key."
         )
+
+
+def refuse_own_address(settings: Settings) -> None:
+    """A proxy in front of itself would call itself without end."""
+    server = urlsplit(settings.upstream)
+    host = server.hostname or ""
+    if server.port == settings.port and (host == settings.host or is_loopback(host)) and not settings.replay:
+        raise ChaptersError(f"The upstream {settings.upstream} is this proxy itself. Change --upstream or --port.")
 
 
 def check(request: web.Request, key: str) -> None:

@@ -73,6 +73,8 @@ class Intake:
 
         as_sent = [message for _, message in read]
         sent, attached = (as_sent, []) if request.header.tools else habits.split_attachments(as_sent)
+        if habits.ends_in_prefill(sent):
+            sent, attached = sent[:-1], [*attached, (len(sent), sent[-1])]
         same = _common(sent, seen.sent, is_not)
         known = History(scope, "", seen.history.messages[:same], seen.history.keys[:same])
         history = lineage.identify(self._store, known, sent, len(request.header.tools), keep)

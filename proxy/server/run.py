@@ -47,6 +47,7 @@ async def running(settings: Settings, transport: Transport) -> AsyncIterator[str
     """A proxy in this event loop, as its address. It closes `transport` when it stops."""
     try:
         guards.require_key_off_loopback(settings)
+        guards.refuse_own_address(settings)
         store = Store(settings.store_path)
         tokenizer = load_tokenizer(settings.tokenizer) if settings.tokenizer else None
         keyed = settings.key or settings.upstream_key

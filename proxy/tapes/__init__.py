@@ -6,10 +6,9 @@ the `Answer` that it got. Neither knows a dialect: they see JSON fields and stre
 
 from pathlib import Path
 
+from proxy.archive.store import TAPE_MISSES
 from proxy.backends.transport import Http, Transport
 from proxy.settings import Settings
-
-JOURNAL = "tape-misses.jsonl"
 
 
 def transport_for(settings: Settings) -> Transport:
@@ -28,4 +27,4 @@ def transport_for(settings: Settings) -> Transport:
     extending, masks = settings.on_miss == "record", matching.Masks(settings.tape_masks)
     library = matching.Library([] if extending and not path.exists() else file.read(path), masks)
     paced = settings.replay_pace == "recorded"
-    return player.Player(library, settings.store_path / JOURNAL, paced, recording() if extending else None)
+    return player.Player(library, settings.store_path / TAPE_MISSES, paced, recording() if extending else None)

@@ -85,7 +85,10 @@ def _defer_largest(entries: list[Entry], among: Sequence[int], total: int, each:
     for index in sorted(sizes, key=lambda at: (bool(habits.request_in(_original(entries[at], context))), -sizes[at])):
         if excess > 0 and sizes[index] > each:
             entry = entries[index]
-            entries[index] = deferred(entry.number, _original(entry, context), each, context)
+            original = _original(entry, context)
+            # Recall can give back text but not a picture, so as many pictures stay as fit.
+            pictures = min(sizes[index] - excess, context.ruler.image_tokens * len(original.media))
+            entries[index] = deferred(entry.number, original, max(each, pictures), context)
             excess -= sizes[index] - context.size([entries[index]])
 
 
@@ -198,11 +201,9 @@ def _action_behind(number: int, context: Context) -> Action:
 
 
 def _call_of(number: int, context: Context) -> Call | None:
-    call_id = context.messages[number - 1].call_id
-    for index in range(number - 2, -1, -1):
-        if (message := context.messages[index]).role != "tool":
-            return next((call for call in message.calls if call.id == call_id), None)
-    return None
+    messages = context.messages
+    first = next((n for n in range(number - 1, 0, -1) if messages[n - 1].role != "tool"), number)
+    return next((call for at, call, _ in activity.results(messages, first, number) if at == number), None)
 
 
 def _unchanged_content(view: View, number: int, context: Context) -> str:

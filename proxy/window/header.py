@@ -7,7 +7,8 @@ from proxy.conversation.message import Header
 _BILLING = re.compile(r"^x-anthropic-billing-header:.*\n?", re.M)
 _DATED = re.compile(
     r"^.{0,40}\b(?:today's date|today is|current (?:date|time)|date and time|the date is)\b.{0,120}\n?"
-    r"|^[ \t*-]*(?:date|time|timestamp|now):.{0,80}\n?",
+    # A bare "Time: 14:00" may be a meeting in the user's notes. Only a clock gives seconds.
+    r"|^[ \t*-]*(?:timestamp:|now:|(?:date|time):(?=.{0,40}:\d\d:\d\d)).{0,80}\n?",
     re.M | re.I,
 )
 _NAMES = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"

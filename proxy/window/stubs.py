@@ -19,13 +19,13 @@ _SHORTEST_PREVIEW = 24
 
 def deferred(number: int, message: Message, tokens: int, context: Context) -> Entry:
     """The message in about `tokens`, with whatever is too long for that stored as artifacts."""
-    ruler, artifacts = context.ruler, []
-    pictures = ruler.image_tokens * len(message.media)
-    if pictures > tokens:
-        artifacts = [Artifact(number, media) for media in message.media]
-    handles = [media.handle() for media in message.media] if artifacts else []
+    ruler = context.ruler
+    kept = message.media[: max(tokens, 0) // max(ruler.image_tokens, 1)]
+    left_out = message.media[len(kept) :]
+    artifacts = [Artifact(number, media) for media in left_out]
+    handles = [f"{media.handle()} is too large for the window, and is not shown." for media in left_out]
     texts = [message.text, *(text for call in message.calls for text in _strings(call.values))]
-    each = _fair_share([ruler.text(text) for text in texts], tokens - (0 if artifacts else pictures))
+    each = _fair_share([ruler.text(text) for text in texts], tokens - ruler.image_tokens * len(kept))
 
     def shrink(text: str, ref: str = "") -> str:
         if ruler.text(text) <= max(each, SMALLEST_STUB):
@@ -46,7 +46,7 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
         text="\n".join([shrink(message.text, f"m{number}" if is_own_text else ""), *handles]),
         calls=tuple(map(shrink_call, message.calls)),
         reasoning=message.reasoning if ruler.text(message.reasoning) <= tokens // 4 else f"[stored in m{number}]",
-        media=() if handles else message.media,
+        media=kept,
     )
     return Entry(number, Form.STUB, shown, artifacts=tuple(artifacts))
 

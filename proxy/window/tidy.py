@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 from proxy.window.outline import GUTTER
 
@@ -31,7 +32,18 @@ def unnumbered(text: str) -> str:
     """The file's own text in a numbered listing. Any other text is returned as it is."""
     lines = text.split("\n")
     numbered = [line[gutter.end() :] for line in lines if (gutter := _GUTTER.match(line))]
-    return "\n".join(numbered) if len(numbered) > 0.8 * len(lines) - 2 > 0 else text
+    return "\n".join(numbered) if len(numbered) > 0.8 * len(lines) - 2 > 0 and _is_listing(lines) else text
+
+
+def _is_listing(lines: list[str]) -> bool:
+    """Data can begin with numbers too. Line numbers count up, and are padded or stand before uneven lines."""
+    gutters = list(filter(None, map(_GUTTER.match, lines)))
+    numbers = [int(gutter[0].strip(" \t→:|")) for gutter in gutters]
+    counts_up = sum(after == before + 1 for before, after in pairwise(numbers)) >= 0.8 * (len(numbers) - 1)
+    padded = any(gutter[0][0] == " " or gutter[0][-1] == "→" for gutter in gutters)
+    texts = [gutter.string[gutter.end() :] for gutter in gutters]
+    uneven = len({text.count("\t") for text in texts}) > 1 or any(text[:1] in ("", " ", "\r") for text in texts)
+    return counts_up and (padded or uneven)
 
 
 def with_fewer_numbers(text: str) -> str:
@@ -44,7 +56,7 @@ def with_fewer_numbers(text: str) -> str:
             lines[index] = line[gutter.end() :]
             dropped += 1
         previous = number
-    if dropped < len(lines) / 2:
+    if dropped < len(lines) / 2 or not _is_listing(text.split("\n")):
         return text
     return "\n".join([*lines, f"[Line numbers are shown on every {_NUMBER_EVERY}th line.]"])
 

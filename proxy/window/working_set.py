@@ -4,6 +4,7 @@ An edit has to quote the text that it replaces. A continuation that took that te
 the whole file, so what was lately read or written is carried over, with the edits since then applied to it.
 """
 
+import re
 from dataclasses import dataclass
 
 from proxy.conversation import activity
@@ -17,6 +18,10 @@ _HALF_LIFE = 8  # messages
 _LEAST_WORTH = 0.3
 _WRITTEN = 0.6
 _SIZE = 0.5
+# A refusal can be worded in any way, so it is success that has to be recognised.
+_APPLIED = re.compile(
+    r"\bsuccess|has been (?:updated|edited|created)|\A\W*(?:ok|done|wrote|written|edited|updated|created)\b", re.I
+)
 
 
 @dataclass
@@ -55,7 +60,8 @@ def _passages(since: int, before: int, context: Context) -> list[_Passage]:
         action = activity.action_of(call)
         if _failed(result):
             continue
-        if action.changes and not action.edits:  # a patch, after which the old text would mislead
+        # After a patch, or an edit that may not have been made, the old text would mislead.
+        if action.changes and not (action.edits and _APPLIED.search(result.text[:300])):
             passages = [passage for passage in passages if not passage.path.endswith(action.paths)]
         elif action.changes:
             passages = _edited(passages, action, number)

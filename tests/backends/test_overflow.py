@@ -84,6 +84,8 @@ WORDINGS = {
         "Trying to keep the first 3456 tokens when context the overflows. However, the model is loaded with context "
         "length of only {window} tokens, which is not enough.",
     ),
+    "llama-cpp-python": Wording(nested, "Requested tokens (9999) exceed context window of {window}"),
+    "anthropic's shape": Wording(nested, "prompt is too long: {prompt} tokens > {window} maximum"),
     "lm studio n_keep": Wording(bare, "Cannot truncate prompt with n_keep: 3456 >= n_ctx: {window}"),
 }
 

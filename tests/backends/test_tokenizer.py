@@ -51,7 +51,7 @@ def test_a_folder_with_no_tokenizer_is_named_in_the_error(tmp_path: Path, folder
 def test_a_missing_library_is_named_with_the_extra_that_has_it(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "tiktoken", None)
 
-    with pytest.raises(ChaptersError, match=r"tiktoken: install chapters-proxy\[tokenizers\]"):
+    with pytest.raises(ChaptersError, match=r"tiktoken.*pip install .*\[tokenizers\]"):
         load_tokenizer("cl100k_base")
 
 

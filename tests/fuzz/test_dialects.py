@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from proxy import codec
 from proxy.archive import lineage, recall
 from proxy.archive.store import Store
+from proxy.conversation.habits import ends_in_prefill
 from proxy.conversation.identity import Scope, fingerprint
 from proxy.dialects import DIALECTS, sse
 from proxy.dialects.base import Prompt
@@ -107,7 +108,8 @@ def test_comparing_with_earlier_requests_gives_what_parsing_gives(name, opened, 
         body = json.dumps({"unknown": sent} | sent if edit == "echo" else sent, **layout).encode()
         arrival, (request, messages) = intake.take(dialect, Scope("owner", "", name), body), read(dialect, body)
         assert meaning(arrival.sent) == meaning(messages)
-        assert list(map(fingerprint, arrival.history.messages)) == list(map(fingerprint, messages))
+        kept = messages[:-1] if ends_in_prefill(messages) else messages
+        assert list(map(fingerprint, arrival.history.messages)) == list(map(fingerprint, kept))
         sendable = (dialect.body(one, Prompt(one.header, ()), None, {}) for one in (arrival.request, request))
         assert json.loads(next(sendable)) == json.loads(next(sendable))
 

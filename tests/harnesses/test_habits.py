@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.chat import SYSTEM, Harness, call, log_text, result, says, step, steps, system, user
 from tests.support.dialects import DIALECTS
+from tests.support.store import requests
 from tests.support.template import text_of
 
 TASK = user("Find why the export drops rows.")
@@ -44,6 +45,37 @@ def test_any_other_change_to_the_header_goes_through(anyone):
     anyone.ask([header(), TASK])
     changed = header("0b7c2", retries=4)
     assert anyone.ask([changed, TASK, *steps(1)]).prompt[0] == changed
+
+
+@pytest.mark.parametrize("words", ["I updated the files. Now drop v1.", "I ran this command: make, and it hangs."])
+def test_a_person_who_begins_as_aider_does_is_still_the_user(harness, words):
+    toc = harness.ask([SYSTEM, TASK, says("Done."), user(words), *steps(30)]).prompt[1]
+    assert f"### Current request (m3)\n{words}" in text_of(toc)
+
+
+def test_a_message_goes_on_under_the_name_that_it_has_now(harness):
+    for name in ("alice", "bob"):
+        assert harness.ask([SYSTEM, TASK | {"name": name}]).prompt[1]["name"] == name
+
+
+def test_a_date_in_the_users_own_notes_is_no_clock(harness):
+    for notes in ("- Date: 2027-03-01\n- Time: 14:00", "- Date: 2027-04-09\n- Time: 16:30"):
+        sent = system(f"## The launch meeting\n{notes}")
+        assert harness.ask([sent, TASK, *steps(2)]).prompt[0] == sent
+
+
+@pytest.mark.model(strict=False)
+@pytest.mark.parametrize(
+    "passing",
+    [system("Twelve steps are left."), user("<system-reminder>Keep going.</system-reminder>"), says("Thought:")],
+    ids=["system", "reminder", "prefill"],
+)
+def test_a_last_message_that_the_next_request_drops_does_not_undo_a_continuation(harness, store, passing):
+    history = [SYSTEM, TASK]
+    for number in range(20):
+        history += step(number)
+        assert harness.ask([*history, passing]).prompt[-2:] == [history[-1], passing]
+    assert 1 <= sum(len(row["continuations"]) for row in requests(store)) <= 3
 
 
 @pytest.mark.parametrize(
@@ -92,7 +124,7 @@ def test_aiders_examples_map_and_files_stay_in_view_as_it_now_sends_them(harness
         asked = f"Make change {turn}."
         history = [SYSTEM, *examples, user(repo_map), says("Ok, I won't try and edit those files without asking.")]
         history += [*done, user(files), says("Ok, any changes I propose will be to those files.")]
-        history += [user(f"{asked}\n\n# File editing rules:\nReturn whole files.")]
+        history += [user(f"{asked}\n\n# File editing rules:\n\nReturn edits similar to unified diffs.")]
         outcome = harness.ask(history, reply := says(log_text(turn)), tools=None)
         assert outcome.ok
         assert outcome.prompt[:7] == history[:7] or turn == 0

@@ -213,3 +213,32 @@ def test_deep_nesting_gets_an_answer_in_the_apis_shape(harness, depth):
         outcome = harness.post(body)
         assert outcome.status in (200, 400), outcome
         assert outcome.events
+
+
+@pytest.mark.parametrize(
+    "failure", ['error: {"code": 500, "message": "boom"}\n\n', event({"object": "error", "message": "boom"})]
+)
+def test_an_older_servers_failure_in_mid_stream_is_a_failure(harness, model, failure):
+    always_stream(model, piece({"content": "Half an"}), failure, "data: [DONE]\n\n")
+    outcome = harness.ask(START)
+    assert outcome.error["message"] == "boom"
+    assert outcome.finish is None
+
+
+@pytest.mark.parametrize("index", [{}, {"index": 0}])
+def test_calls_that_the_server_does_not_number_stay_apart(harness, model, index):
+    calls = [call("a", "bash", command="ls"), call("r", "chapters_recall"), call("b", "bash", command="pwd")]
+    always_stream(model, *(piece({"tool_calls": [each | index]}) for each in calls), piece({}, "tool_calls"))
+    assert harness.ask(START).message["tool_calls"] == calls[::2]
+
+
+def test_a_refusal_keeps_its_headers(harness):
+    refusal = fails(429, "Slow down.")
+    refusal.headers["Retry-After"] = "30"
+    assert harness.ask(START, refusal).headers["retry-after"] == "30"
+
+
+def test_a_proxy_in_front_of_itself_does_not_start(proxy):
+    refused = proxy.cli("serve", "--upstream", f"http://localhost:{proxy.port}/v1", "--port", proxy.port)
+    assert refused.returncode != 0
+    assert "is this proxy itself" in refused.stderr

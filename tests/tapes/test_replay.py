@@ -110,6 +110,8 @@ def test_a_miss_is_loud(model, start, tape):
     assert "3 requests were not on the tape" in player.log()
     assert "table" not in player.log()
     assert len(model.visits) == asked
+    assert player.cli("prune", "--older-than", "0s").returncode == 0
+    assert not [path for path in player.store.rglob("*") if path.is_file() and b"the table" in path.read_bytes()]
 
 
 def test_masks_apply_to_a_tape_recorded_without_them(start, tape):

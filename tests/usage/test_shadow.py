@@ -37,3 +37,7 @@ def test_failures_pass_through_and_are_reported(proxy, harness):
     assert harness.ask(OPENING, fails_midway(says("Half of it, and no more."), "Full.")).error["message"] == "Full."
     assert harness.ask(OPENING, Reply(extra={"usage": "unreadable"}), stream_options={}).text == "Done."
     assert [report.status for report in reports(proxy)[:2]] == [400, 500]
+
+
+def test_a_request_that_the_proxy_cannot_read_is_the_servers_to_judge(harness):
+    assert harness.ask([user("Run it."), {"role": "ipython", "content": "4"}]).rounds

@@ -1,5 +1,8 @@
 """The passages of files that a continuation carries over must be as the files now stand."""
 
+import pytest
+
+from proxy.window.tidy import with_fewer_numbers
 from proxy.window.working_set import files_in_hand
 from tests.support.chat import call, result, says, steps, user
 from tests.window.support import context_of
@@ -52,6 +55,30 @@ def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     assert "old.py" in in_hand(*both)
     assert in_hand(*both, tokens=size + 5).startswith("From new.py")
     assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""
+
+
+def test_an_edit_that_may_have_been_refused_leaves_nothing_to_quote():
+    refused = did("edit", "The user does not want this change.", old_string="compute_limit(3)", new_string="42")
+    assert in_hand(*did("read", SOURCE), *refused) == ""
+
+
+@pytest.mark.parametrize("change", [{"content": ""}, {"command": "insert", "insert_line": 2, "new_str": SOURCE}])
+def test_a_change_whose_result_is_not_given_leaves_nothing_to_quote(change):
+    assert in_hand(*did("read", SOURCE), *did("edit", **change)) == ""
+
+
+@pytest.mark.parametrize("row", ["{}\tbolt", "{}\tbolt\t7", '{}: "Moved"'])
+def test_data_that_begins_with_numbers_keeps_them(row):
+    table = "\n".join(map(row.format, range(1000, 1030)))
+    assert table in in_hand(*did("read", table))
+    assert with_fewer_numbers(table) == table
+
+
+def test_calls_that_share_an_id_get_their_own_results():
+    reads = says(None, call("a", "read", path="one.py"), call("a", "read", path="two.py"))
+    other = SOURCE.replace("limit", "size")
+    carried = in_hand(reads, result("a", SOURCE), result("a", other))
+    assert f"one.py, as of m3:\n```\n{SOURCE}" in carried and f"two.py, as of m4:\n```\n{other}" in carried
 
 
 def test_a_large_window_looks_further_back():
