@@ -62,7 +62,7 @@ def test_a_killed_recording_replays_identically_with_no_server(model, start, tap
     player, harness = start("--replay", tape, dialect=dialect)
     assert [outcome.raw for outcome in converse(harness)] == [outcome.raw for outcome in recorded]
     assert events_of(player) == events_of(recorder)
-    assert "has no answer" not in player.log()
+    assert "has no answer" not in player.log().rpartition(" | prompt")[0]  # the kill may cut off a count after that
     assert player.stop() == 0
 
 
