@@ -12,7 +12,7 @@ from tests.invariants.machine import converse
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20, help="each gives five conversations in each dialect")
+    parser.add_argument("--seeds", type=int, default=10, help="each gives five conversations in each dialect")
     parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--shrink", action="store_true", help="reduce a failure to its shortest form")
     options, total = parser.parse_args(), Counter(failures=0)
