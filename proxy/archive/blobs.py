@@ -1,6 +1,7 @@
 """Content that is stored once, however often it is sent."""
 
 import sqlite3
+import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,17 @@ from proxy import codec
 from proxy.archive.store import Store
 
 _LONG = 8192  # characters from which a string gets a blob of its own
+
+
+class _OfAThread(threading.local):
+    """Making a compressor takes longer than compressing a usual message, and one cannot be shared."""
+
+    def __init__(self) -> None:
+        # SQLite has no checksums, and without one an altered byte would often decompress to other text.
+        self.compressor = zstandard.ZstdCompressor(write_checksum=True)
+
+
+_THREAD = _OfAThread()
 
 
 @dataclass(frozen=True)
@@ -73,8 +85,7 @@ def get(store: Store, sha: str) -> bytes:
 
 
 def _compress(data: bytes) -> bytes:
-    """SQLite has no checksums, and without one an altered byte would often decompress to other text."""
-    return zstandard.ZstdCompressor(write_checksum=True).compress(data)
+    return _THREAD.compressor.compress(data)
 
 
 def _decompress(store: Store, data: bytes) -> bytes:

@@ -21,7 +21,8 @@ from proxy.window.segmentation import one_line
 
 log = logging.getLogger(__name__)
 
-_NODE = "SELECT key, parent, conversation, number, digest FROM messages"
+_NODE = """SELECT key, parent, conversation, number, digest,
+    key IS (SELECT tip FROM conversations WHERE id = conversation) AS is_tip FROM messages"""
 _SYLLABLES = [consonant + vowel for consonant in "bdfghjklmnprstvz" for vowel in "aeiou"]
 
 
@@ -38,7 +39,7 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     for node in _follow(store, known.tip, sent[len(keys) :]):
         messages.append(_as_first_stored(store, known.scope, node, sent[len(keys)]))
         keys.append(node["key"])
-    if node and known.keys and not _is_tip(store, node):
+    if node and known.keys and not node["is_tip"]:
         # Blanks were matched in the light of what followed them then. At a fork they may be another branch's.
         for at in (at for at, message in enumerate(sent[: len(known.keys)]) if habits.is_blanked(message)):
             return identify(store, History(known.scope, "", messages[:at], keys[:at]), sent, tools, keep)
@@ -160,10 +161,10 @@ def _branch(
     store: Store, connection: sqlite3.Connection, history: History, node: sqlite3.Row | None, tools: int
 ) -> str:
     """The conversation that goes on from `node`: its own if `node` is its tip, else a new one."""
+    if node and node["is_tip"]:
+        return str(node["conversation"])
     trunk = store.one("SELECT * FROM conversations WHERE id = ?", [node and node["conversation"]])
     fork = node["number"] if node else 0
-    if trunk and trunk["length"] == fork:
-        return str(trunk["id"])
     # A side request, such as for a summary, grew the trunk with other tools. It moves aside, and the id stays.
     side_request = trunk and trunk["detour"] is not None and trunk["detour"] <= fork and trunk["tools"] == tools
     tip = trunk["tip"] if side_request else history.tip
@@ -190,11 +191,6 @@ def _branch(
 def _name(key: bytes) -> str:
     """Four syllables: easy to say and type, and the same estimated size whatever they are."""
     return "".join(_SYLLABLES[int.from_bytes(key[at : at + 2]) % len(_SYLLABLES)] for at in (0, 2, 4, 6))
-
-
-def _is_tip(store: Store, node: sqlite3.Row) -> bool:
-    query = "SELECT 1 FROM conversations WHERE id = ? AND tip = ?"
-    return store.one(query, [node["conversation"], node["key"]]) is not None
 
 
 def _node(store: Store, key: bytes) -> Any:

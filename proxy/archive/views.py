@@ -30,17 +30,17 @@ class Views:
 
     def latest(self, history: History, lane: str) -> View | None:
         """The view that was decided furthest along this history."""
-        end, batch = len(history.keys), 16
+        end, batch = len(history.keys), 4
         while end:
             keys = history.keys[max(0, end - batch) : end]
             row = self._store.one(
-                f"SELECT id FROM views WHERE lane = ? AND key IN ({','.join('?' * len(keys))})"
+                f"SELECT * FROM views WHERE lane = ? AND key IN ({','.join('?' * len(keys))})"
                 " ORDER BY length DESC, id DESC LIMIT 1",
                 [lane, *keys],
             )
             if row:
-                return self.load(row["id"])
-            end, batch = end - len(keys), 500
+                return self._read(row)
+            end, batch = end - len(keys), min(batch * 8, 500)
         return None
 
     def last_sent(self, history: History) -> View | None:
@@ -50,13 +50,15 @@ class Views:
         return self.latest(history, row["lane"]) if row else None
 
     def load(self, record: int) -> View:
-        try:
-            return self._load(record)
-        except (ValueError, LookupError, TypeError) as error:
-            raise self._store.damaged(f"view {record} cannot be read") from error
+        return self._read(self._row(record))
 
-    def _load(self, record: int) -> View:
-        newest = self._row(record)
+    def _read(self, row: sqlite3.Row) -> View:
+        try:
+            return self._assemble(row)
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._store.damaged(f"view {row['id']} cannot be read") from error
+
+    def _assemble(self, newest: sqlite3.Row) -> View:
         rows, row = [], newest
         while not (base := self._recent.get(row["id"])):
             rows.append(row)
@@ -67,7 +69,8 @@ class Views:
             stored = (entry for row in reversed(rows) for entry in blobs.unpack(self._store, row["entries"]))
             entries = (*(base.entries if base else ()), *map(_read_entry, stored))
             archived = chapters.chain(self._store, newest["chapter"])
-            base = self._remember(View(self._header(newest["header"]), entries, newest["length"], archived, id=record))
+            header = self._header(newest["header"])
+            base = self._remember(View(header, entries, newest["length"], archived, id=newest["id"]))
         return replace(base, gauge=Gauge(**json.loads(newest["gauge"])))
 
     def unsaved(self, view: View) -> tuple[Entry, ...]:

@@ -151,7 +151,7 @@ class Header:
         return cls(tuple(map(encode, wire)), tuple(map(encode, tools)), text)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tool:
     """A tool that the proxy offers and answers itself."""
 

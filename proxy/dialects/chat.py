@@ -1,6 +1,7 @@
 """OpenAI Chat Completions requests, to and from the message model."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 from proxy import codec
 from proxy.codec import Json
@@ -98,6 +99,7 @@ def write_call(call: Call) -> Json:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
 
+@lru_cache(maxsize=8)
 def write_tool(tool: Tool) -> bytes:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return codec.dumps({"type": "function", "function": function})

@@ -193,7 +193,7 @@ class Exchange:
         if fitter.must_be_stored:  # before the model can see a reference, never after
             await self._store_view(first)
         if first:
-            self._at_tip, record.deferrals = fitter.view, self._deferrals()
+            self._at_tip = fitter.view
         prompt, left = fitter.prompt, self._left()
         body = codec.scrub(arrival.dialect.body(self._request, prompt, left, self._model.extras(self._request)))
         relay.begin()
@@ -276,13 +276,14 @@ class Exchange:
         except StoreError as error:
             log.warning("%s", error)
         finally:
+            record.deferrals = self._deferrals(self._at_tip) if self._at_tip else []
             self._services.ledger.close(record)
 
-    def _deferrals(self) -> list[tuple[int, int, int]]:
+    def _deferrals(self, view: View) -> list[tuple[int, int, int]]:
         context = self._fitter.context
         return [
             (entry.number, context.ruler.message(context.messages[entry.number - 1]), context.size([entry]))
-            for entry in self._fitter.view.entries
+            for entry in view.entries
             if entry.form is Form.STUB and entry.number > self._stored.length
         ]
 

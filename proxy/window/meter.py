@@ -1,9 +1,7 @@
 """How large a view is: the server's last count, plus an estimate of what has been added since."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from proxy.conversation.message import Message
 from proxy.window.context import Context
 from proxy.window.view import View
 
@@ -57,8 +55,6 @@ def unanchored(view: View) -> View:
 
 
 def _weight(view: View, context: Context, entries: int) -> int:
-    def total(messages: Iterable[Message]) -> int:
-        return sum(message.weight + context.ruler.image_tokens * len(message.media) for message in messages)
-
-    shown = (entry.message(context.messages) for entry in view.entries[:entries])
-    return view.header.weight + total(message for _, message in context.attached) + total(shown)
+    history, image_tokens = context.messages, context.ruler.image_tokens
+    shown = [entry.message(history) for entry in view.entries[:entries]] + [message for _, message in context.attached]
+    return view.header.weight + sum([message.weight + image_tokens * len(message.media) for message in shown])
