@@ -40,10 +40,11 @@ def measure(name, proxy, server, transcript):
             began = time.perf_counter()
             failed += not harness.ask(messages[:end]).ok
             waits.append(time.perf_counter() - began)
-    read = server.metrics()["prompt_tokens_total"]
+    totals = server.metrics()
     print(
         f"{name}: {len(waits)} requests, {failed} failed, {server.overflows()} overflows, "
-        f"wait {sum(waits):.1f} s, worst {max(waits):.1f} s, {read:,.0f} tokens prefilled"
+        f"wait {sum(waits):.1f} s, worst {max(waits):.1f} s, "
+        f"{totals['prompt_tokens_total']:,.0f} tokens prefilled in {totals['prompt_seconds_total']:.1f} s"
     )
 
 
