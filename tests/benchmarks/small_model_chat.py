@@ -185,7 +185,7 @@ TUNING = [
     ("Which environment variable stops real SMS going out?", "HERON_DRY_RUN"),
     ("When do we have to renew the domain?", "3 November", "August"),
 ]
-# Written, with the turns that they ask about, once the matching was final. To tune on these, write new ones first.
+# Never used to tune the matching. To tune on these, write new ones first.
 HELD_OUT = [
     ("How large can an uploaded photo be?", "18", "60"),
     ("Which carrier handles our deliveries in Norway?", "Fjordline", "Rapido"),

@@ -1,15 +1,15 @@
 """The wait for a transcript on a real llama-server, through this proxy and through others.
 
-    python -m tests.benchmarks.wall_clock TRANSCRIPT.json.gz ['OTHER --port {port} --upstream {upstream}' ...]
+    python -m tests.benchmarks.wall_clock TRANSCRIPT [--model NAME] [--other 'PROXY {port} {upstream}']
 
-The model has random weights and says one token, so the time is the server's prefill and the proxy's own share.
+The model says one token, so the time is the server's reading of each prompt and the proxy's own share.
 """
 
+import argparse
 import gzip
 import json
 import re
 import shlex
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -48,7 +48,7 @@ def measure(name, proxy, server, transcript):
     )
 
 
-def main(path, *others):
+def main(path, model, others):
     data = Path(path).read_bytes()
     transcript = json.loads(gzip.decompress(data) if path.endswith(".gz") else data)
     transcript["messages"][0]["content"] += PADDING
@@ -59,10 +59,14 @@ def main(path, *others):
             re.sub(r".*raise_exception.*\n", "", Path(llama.__file__).with_name("strict.jinja").read_text())
         )
         for other in (None, *others):
-            with llama.LlamaServer(window=WINDOW, template=lenient) as server:
+            with llama.LlamaServer(model, WINDOW, lenient) as server:
                 proxy = Other(other, server.url) if other else Proxy(server.url, Path(folder, "store"))
-                measure(other.split()[0] if other else "chapters", proxy, server, transcript)
+                measure(Path(other.split()[0]).name if other else "chapters", proxy, server, transcript)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path")
+    parser.add_argument("--model", default="tiny", help="a name from tests.support.make_gguf")
+    parser.add_argument("--other", action="append", default=[], dest="others")
+    main(**vars(parser.parse_args()))
