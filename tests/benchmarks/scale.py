@@ -58,7 +58,7 @@ def stall(share: float) -> str:
             began = time.monotonic()
             assert harness.post(body).ok
             answered = time.monotonic() - began
-            while not rows(proxy.store, "SELECT 1 FROM search_pieces WHERE last AND id % 4096"):
+            while not rows(proxy.store, "SELECT 1 FROM search_pieces WHERE id % 4096"):  # the index has read it
                 time.sleep(0.2)
             return answered
 
