@@ -18,7 +18,7 @@ LAYERS = [
     {"window"},
     {"conversation"},
     {"settings"},
-    {"__init__", "codec", "errors"},
+    {"__init__", "codec", "errors", "prefix"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 IMPURE = {"aiohttp", "asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "sqlite3", "time", "uuid"}

@@ -1,7 +1,6 @@
 """One model on the server: its window, and a count of any prompt by the best means there is."""
 
 import asyncio
-import os
 import random
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -19,6 +18,7 @@ from proxy.conversation.message import CALL_OVERHEAD, MESSAGE_OVERHEAD
 from proxy.dialects.base import Request
 from proxy.dialects.chat import read_message
 from proxy.errors import ChaptersError, ServerError
+from proxy.prefix import shared_length
 from proxy.settings import Settings
 
 ChatFields = Mapping[str, bytes]
@@ -118,8 +118,8 @@ class Model:
 
     async def warm(self, one: ChatFields, other: ChatFields, read: Prefill) -> None:
         """Have llama.cpp prefill what two prompts have in common, generating nothing. `read` is filled in."""
-        rendered = [await self._render(fields, optional=True) for fields in (one, other)]
-        tokens = await self._tokenize(os.path.commonprefix(rendered), optional=True)  # noqa: RUF071
+        text, other_text = [await self._render(fields, optional=True) for fields in (one, other)]
+        tokens = await self._tokenize(text[: shared_length(text, other_text)], optional=True)
         if len(tokens) > _WARM_MARGIN:
             await self._prefill(tokens[:-_WARM_MARGIN], read)
 

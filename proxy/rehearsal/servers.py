@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import compress, count
-from operator import ne
 
 from proxy import codec
 from proxy.backends.transport import Call, Reply, Transport
@@ -22,6 +20,7 @@ from proxy.dialects.base import Usage
 from proxy.dialects.chat import read_message, write_message
 from proxy.dialects.chat_relay import read_usage
 from proxy.errors import ServerError
+from proxy.prefix import shared_length
 
 _UNSCRIPTED = Message("assistant", "This model is a recording, and has nothing more to say.")
 _TURN = "<|turn|>"
@@ -110,7 +109,7 @@ class Simulated(Scripted):
                 yield _reply({"error": {"message": "The simulated server has no such route."}}, 404)
 
     def _cached(self, prompt: Sequence[int]) -> int:
-        return next(compress(count(), map(ne, prompt, self._cache)), min(len(prompt), len(self._cache)))
+        return shared_length(prompt, self._cache)
 
 
 class Real(Scripted):

@@ -4,9 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import compress, count
-from operator import is_not, ne
-from typing import Any
+from operator import is_not
 
 from proxy import codec
 from proxy.archive import lineage
@@ -16,6 +14,7 @@ from proxy.conversation.identity import History, Scope
 from proxy.conversation.message import Header, Message
 from proxy.dialects.base import Dialect, Request
 from proxy.errors import ChaptersError
+from proxy.prefix import shared_length
 from proxy.steering.state import Effect
 
 MOST_MESSAGES = 200_000
@@ -75,7 +74,7 @@ class Intake:
         sent, attached = (as_sent, []) if request.header.tools else habits.split_attachments(as_sent)
         if habits.ends_in_prefill(sent):
             sent, attached = sent[:-1], [*attached, (len(sent), sent[-1])]
-        same = _common(sent, seen.sent, is_not)
+        same = shared_length(sent, seen.sent, is_not)
         known = History(scope, "", seen.history.messages[:same], seen.history.keys[:same])
         history = lineage.identify(self._store, known, sent, len(request.header.tools), keep)
         items = [*seen.items[:shared], *request.items[shared:]]  # the old objects, which the messages share
@@ -101,7 +100,7 @@ class Intake:
     def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
         best = 0, _Seen((), (), (), History(scope))
         for seen in self._seen:
-            if seen.history.scope == scope and (shared := _common(items, seen.items, ne)) > best[0]:
+            if seen.history.scope == scope and (shared := shared_length(items, seen.items)) > best[0]:
                 best = shared, seen
                 if shared == len(seen.items) > 2:
                     break
@@ -147,7 +146,3 @@ def _middle(body: bytes, items: Sequence[bytes]) -> memoryview | None:
     end = start + sum(map(len, settled[1:])) + gap * (len(settled) - 1)
     evenly_spaced = body.endswith(settled[-1], 0, end) and body.startswith(items[-_UNSETTLED], end + gap)
     return memoryview(body)[start:end] if evenly_spaced else None
-
-
-def _common(one: Sequence[Any], other: Sequence[Any], differ: Any) -> int:
-    return next(compress(count(), map(differ, one, other)), min(len(one), len(other)))

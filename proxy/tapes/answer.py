@@ -1,6 +1,5 @@
 """A server's answer as a tape holds it. A secret is redacted even where a stream cut it into a dozen pieces."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, Literal
 from proxy import codec
 from proxy.archive.redaction import redact, redact_json
 from proxy.dialects import sse
+from proxy.prefix import shared_length
 
 Chunk = tuple[int, bytes]  # with the milliseconds since the one before
 Slot = tuple[Any, Any]  # a JSON container, and the place of a string in it
@@ -134,8 +134,8 @@ def _redact_pieces(slots: Sequence[Slot], keys: Collection[str]) -> bool:
     clean: str = redact_json(text, keys)
     if clean == text:
         return False
-    start = len(os.path.commonprefix([text, clean]))  # noqa: RUF071
-    end = len(text) - len(os.path.commonprefix([text[start:][::-1], clean[start:][::-1]]))  # noqa: RUF071
+    start = shared_length(text, clean)
+    end = len(text) - shared_length(text[start:][::-1], clean[start:][::-1])
     growth, read, written = len(clean) - len(text), 0, 0
     for holder, name in slots:
         read += len(holder[name])

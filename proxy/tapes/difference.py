@@ -1,12 +1,12 @@
 """The first place where two requests part."""
 
 import json
-import os
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 from proxy import codec
+from proxy.prefix import shared_length
 from proxy.tapes.matching import LIMITS, limits_agree
 from proxy.tapes.question import Question
 
@@ -44,7 +44,7 @@ def between_values(one: Any, other: Any, place: str) -> Difference | None:
         return None
     else:
         texts = isinstance(one, str) and isinstance(other, str)
-        start = max(0, len(os.path.commonprefix([one, other])) - _BEFORE) if texts else 0  # noqa: RUF071
+        start = max(0, shared_length(one, other) - _BEFORE) if texts else 0
         return Difference(place, _excerpt(one, start), _excerpt(other, start))
     return next(filter(None, (between_values(*pair) for pair in pairs)), None)
 
