@@ -101,6 +101,8 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
     values |= {name: _convert(name, value, f"--{name.replace('_', '-')}") for name, value in given.items()}
     settings = Settings(**{**PRESETS[values.get("preset", "cache-first")], **values})
     _check(settings)
+    if (flag := next((name for name in ("on_miss", "replay_pace") if name in given), None)) and not settings.replay:
+        raise ChaptersError(f"--{flag.replace('_', '-')} does nothing without --replay TAPE.")
     _check_carried(values, settings.window)
     return settings
 

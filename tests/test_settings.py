@@ -65,6 +65,7 @@ def test_a_file_saved_on_windows_is_read(load):
         ({"upstream": "localhost:8080"}, "upstream"),
         ({"upstream": "http://127.0.0.1:port"}, "upstream"),
         ({"upstream": "http://127.0.0.1:8080/v1/chat/completions"}, "upstream"),
+        ({"on_miss": "record"}, "--on-miss does nothing without --replay"),
         ({"window": "32k"}, "--window: write a whole number"),
         ({"config": "~nobody9/settings.toml"}, "no home folder"),
         ({"project": "../other"}, "project"),
