@@ -95,11 +95,11 @@ class Remote:
         return taken
 
     def _push(self, commit: ObjectID, objects: Sequence[ShaFile]) -> bool:
-        self._keep(objects)
         refs = self.repo.refs
         try:
+            self._keep(objects)
             return refs.set_if_equals(self.ref, self.tip, commit) if self.tip else refs.add_if_new(self.ref, commit)
-        except FileLocked:
+        except FileLocked:  # another machine is writing the branch, or a file with the same content
             return False
 
     def _keep(self, objects: Sequence[ShaFile]) -> None:

@@ -91,6 +91,17 @@ def test_a_push_that_loses_the_race_is_not_forced(pair, repository):
     assert len(paths(repository)) == 3
 
 
+def test_an_object_that_another_machine_is_writing_is_a_lost_race(tmp_path, repository):
+    blob = remote.blob_id(b"text")
+    (repository / "objects" / blob[:2]).mkdir(exist_ok=True)
+    (lock := repository / "objects" / blob[:2] / f"{blob[2:]}.lock").touch()
+    with remote.opened(Machine(tmp_path / "store").join(repository).link) as branch:
+        branch.fetch()
+        assert not branch.commit({"file": b"text"}, "first try")
+        lock.unlink()
+        assert branch.commit({"file": b"text"}, "second try")
+
+
 def test_an_outage_leaves_files_waiting(here, server):
     here.join(server.url, TOKEN).hold(work("Before the outage."))
     here.sync()
