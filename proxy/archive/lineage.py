@@ -41,8 +41,9 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
         keys.append(node["key"])
     if node and known.keys and not node["is_tip"]:
         # Blanks were matched in the light of what followed them then. At a fork they may be another branch's.
-        for at in (at for at, message in enumerate(sent[: len(known.keys)]) if habits.is_blanked(message)):
-            return identify(store, History(known.scope, "", messages[:at], keys[:at]), sent, tools, keep)
+        for at, message in enumerate(sent[: len(known.keys)]):
+            if habits.is_blanked(message):
+                return identify(store, History(known.scope, "", messages[:at], keys[:at]), sent, tools, keep)
     stored = len(keys)
     for message in sent[stored:]:
         messages.append(message)

@@ -73,6 +73,11 @@ def plan_in(call: Call) -> str:
     return ""
 
 
+def newest_reply(messages: Sequence[Message]) -> int:
+    """Its number, or 0 if the model has said nothing yet."""
+    return next((n for n in range(len(messages), 0, -1) if messages[n - 1].role == "assistant"), 0)
+
+
 def results(messages: Sequence[Message], first: int, last: int) -> Iterator[tuple[int, Call, Message]]:
     """Each tool result from message `first` to `last`, with its number and the call that it answers."""
     calls: list[Call] = []

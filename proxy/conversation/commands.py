@@ -1,7 +1,7 @@
 """Messages that are addressed to the proxy and not to the model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from proxy.conversation import habits
 from proxy.conversation.message import Message
@@ -43,3 +43,12 @@ def without_commands(messages: Sequence[Message]) -> Sequence[Message]:
         if reply and messages[reply].text.lstrip().startswith(RECEIPT) and not messages[reply].calls:
             masked[reply] = Message(OMITTED)
     return masked
+
+
+def instructions_in(messages: Sequence[Message]) -> Iterator[tuple[int, str]]:
+    """Each block of standing instructions with its message's number, including those that an omitted command kept."""
+    opening = True
+    for number, message in enumerate(messages, 1):
+        opening = opening and message.role != "assistant"
+        blocks = [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
+        yield from ((number, block) for block in blocks)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -17,7 +16,6 @@ from proxy.backends.model import Model
 from proxy.backends.overflow import Overflow, overflow_in, pool_is_full
 from proxy.backends.transport import Reply
 from proxy.conversation import habits
-from proxy.conversation.commands import OMITTED
 from proxy.conversation.identity import Scope, extend
 from proxy.conversation.message import Message
 from proxy.dialects import sse
@@ -57,11 +55,6 @@ def arrive(
         # Many conversations begin with the same words. Each gets today's header and rules.
         view = View(arrival.request.header, gauge=Gauge(reply=view.gauge.reply))
     return replace(arrival, effects=effects.due(services.store, history, view)), view
-
-
-def _whole_after(length: int, messages: Sequence[Message]) -> list[Entry]:
-    new = enumerate(messages[length:], length + 1)
-    return [admission.repaired(number, message) for number, message in new if message.role != OMITTED]
 
 
 class Exchange:
@@ -218,7 +211,9 @@ class Exchange:
         except StoreError:
             if not first or self._arrival.effects:
                 raise
-            whole = await asyncio.to_thread(_whole_after, stored.length, fitter.context.messages)
+            whole = await asyncio.to_thread(
+                admission.whole, fitter.context.messages, stored.length + 1, len(history.keys)
+            )
             fitter.view = replace(stored, header=fitter.view.header).plus(*whole)
             await fitter.measure(exactly=True)
             if fitter.slack < 0:

@@ -1,10 +1,9 @@
 """Putting messages away under a thread. Instructions and rules only happened to arrive with them, and so stay."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from proxy.conversation import habits
-from proxy.conversation.commands import OMITTED
+from proxy.conversation.commands import instructions_in
 from proxy.conversation.message import Message
 from proxy.steering.state import Fold
 from proxy.window.context import Context
@@ -18,7 +17,7 @@ def applied(view: View, fold: Fold, context: Context) -> View:
         taken = text_within(view, first, last, messages)
         view = folded(view, first, last, f"thread {fold.thread}", context)
         left = _text(view.entries, messages)
-        standing = [*((block, block) for block in _instructions(messages[:last])), *fold.standing]
+        standing = [*((block, block) for _, block in instructions_in(messages[:last])), *fold.standing]
         if kept := dict.fromkeys(text for mark, text in standing if text and mark in taken and text not in left):
             view = _beside_reference(view, last, "\n\n".join(kept), messages)
     return view
@@ -33,13 +32,6 @@ def text_within(view: View, first: int, last: int, messages: Sequence[Message]) 
 
 def _text(entries: Iterable[Entry], messages: Sequence[Message]) -> str:
     return "\n".join(entry.message(messages).text for entry in entries)
-
-
-def _instructions(messages: Sequence[Message]) -> Iterator[str]:
-    opening = True
-    for message in messages:
-        opening = opening and message.role != "assistant"
-        yield from [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
 
 
 def _beside_reference(view: View, last: int, note: str, messages: Sequence[Message]) -> View:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from proxy.archive import chapters, lineage, links, rules
 from proxy.archive.store import Store
+from proxy.conversation.activity import newest_reply
 from proxy.conversation.commands import OMITTED, without_commands
 from proxy.conversation.identity import History
 from proxy.steering import journal, ranges, turns
@@ -50,8 +51,7 @@ def received_text(store: Store, history: History) -> str:
     """Messages from outside are in no chapter, so this is what leads back to those that the model has answered."""
     if not (deliveries := journal.deliveries(store, history)):
         return ""
-    messages = without_commands(history.messages)
-    replied = next((n for n in range(len(messages), 0, -1) if messages[n - 1].role == "assistant"), 0)
+    replied = newest_reply(without_commands(history.messages))
     received = [(at, each) for at, each in deliveries if at + 1 < replied]
     lines = [
         f"After m{at}, from {each.sender} (ref {each.artifact}):\n{quoting.quoted(one_line(each.text, _OPENING))}"

@@ -24,16 +24,15 @@ def admit(view: View, context: Context) -> View:
     new = list(steps(messages, view.length + 1))
     if len(new) > 1 and sum(_least_size(message, context) for message in messages[view.length :]) > 2 * room:
         # A long history that is new to us. A continuation is certain, so only its last step is worth deciding.
-        view = view.plus(
-            *(
-                repaired(n, messages[n - 1])
-                for n in range(view.length + 1, new[-1][0])
-                if messages[n - 1].role != OMITTED
-            )
-        )
+        view = view.plus(*whole(messages, view.length + 1, new[-1][0] - 1))
     for first, last in steps(messages, view.length + 1):
         view = view.plus(*admit_step(view, first, last, int(room * _CAN_FIT), context))
     return replace(view, length=max(view.length, len(messages)))
+
+
+def whole(messages: Sequence[Message], first: int, last: int) -> list[Entry]:
+    """Entries that defer nothing."""
+    return [repaired(n, messages[n - 1]) for n in range(first, last + 1) if messages[n - 1].role != OMITTED]
 
 
 def _least_size(message: Message, context: Context) -> int:

@@ -35,10 +35,14 @@ def unnumbered(text: str) -> str:
     return "\n".join(numbered) if len(numbered) > 0.8 * len(lines) - 2 > 0 and _is_listing(lines) else text
 
 
+def _number(gutter: re.Match[str]) -> int:
+    return int(gutter[0].strip(" \t→:|"))
+
+
 def _is_listing(lines: list[str]) -> bool:
     """Data can begin with numbers too. Line numbers count up, and are padded or stand before uneven lines."""
     gutters = list(filter(None, map(_GUTTER.match, lines)))
-    numbers = [int(gutter[0].strip(" \t→:|")) for gutter in gutters]
+    numbers = list(map(_number, gutters))
     counts_up = sum(after == before + 1 for before, after in pairwise(numbers)) >= 0.8 * (len(numbers) - 1)
     padded = any(gutter[0][0] == " " or gutter[0][-1] == "→" for gutter in gutters)
     texts = [gutter.string[gutter.end() :] for gutter in gutters]
@@ -51,7 +55,7 @@ def with_fewer_numbers(text: str) -> str:
     lines, previous, dropped = text.split("\n"), -1, 0
     for index, line in enumerate(lines):
         gutter = _GUTTER.match(line)
-        number = int(gutter[0].strip(" \t→:|")) if gutter and gutter[0][-1] in "\t→" else -1
+        number = _number(gutter) if gutter and gutter[0][-1] in "\t→" else -1
         if gutter and number == previous + 1 and number % _NUMBER_EVERY:
             lines[index] = line[gutter.end() :]
             dropped += 1

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from proxy.codec import encode, sha256
 from proxy.conversation import activity, habits
-from proxy.conversation.commands import OMITTED
+from proxy.conversation.commands import instructions_in
 from proxy.conversation.message import Message
 from proxy.window import quoting
 from proxy.window.context import RECALL_LINE, RECALL_TOOL, Context
@@ -118,12 +118,7 @@ def _kept_section(number: int, message: Message, context: Context) -> str:
 
 def _standing(cut: int, shown: str, tokens: int, context: Context) -> str:
     """The shortest have first claim on `tokens`, so that a long listing cannot crowd out an instruction file."""
-    found: dict[str, int] = {}
-    opening = True
-    for number, message in enumerate(context.messages[:cut], 1):
-        opening = opening and message.role != "assistant"
-        blocks = [message.text] if message.role == OMITTED else habits.standing_instructions(message, opening)
-        found |= dict.fromkeys(blocks, number)
+    found = {block: number for number, block in instructions_in(context.messages[:cut])}
     newest = [item for item in found.items() if item[0] not in shown][-12:]
     quoted = {}
     for text, number in sorted(newest, key=lambda item: len(item[0])):
@@ -181,18 +176,14 @@ def _in_flight(cut: int, tokens: int, context: Context) -> str:
     said = ((n, messages[n - 1].text.strip()) for n in backwards if messages[n - 1].role == "assistant")
     failed = list(failures(messages, max(1, len(messages) - _RECENT), len(messages)))
     notes = [f"Handoff note:\n{quoting.unheaded(context.brief.handoff)}"] if context.brief.handoff else []
-    if (latest := next(plans, None)) and latest[0] < _newest_reply(messages):
+    if (latest := next(plans, None)) and latest[0] < activity.newest_reply(messages):
         notes.append(f"Your latest plan (m{latest[0]}):\n{quoting.quoted(clip(latest[1], min(tokens // 2, 500)))}")
     if (intent := next((item for item in said if item[1]), None)) and intent[0] <= cut:
         words = clip(intent[1], min(tokens // 3, 120), keep="end")
         notes.append(f"You last said (m{intent[0]}):\n{quoting.quoted(words if words == intent[1] else '…' + words)}")
-    if failed and failed[-1][0] < _newest_reply(messages):
+    if failed and failed[-1][0] < activity.newest_reply(messages):
         notes.append(f"Last failure (m{failed[-1][0]}):\n{quoting.quoted(clip(failed[-1][1], min(tokens // 6, 60)))}")
     return "\n".join(notes)
-
-
-def _newest_reply(messages: Sequence[Message]) -> int:
-    return next((n for n in range(len(messages), 0, -1) if messages[n - 1].role == "assistant"), 0)
 
 
 def _asks(message: Message) -> bool:
