@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).parents[1] / "proxy"
+SOURCE = Path(__file__).parents[1] / "proxy" / "chapters"
 LAYERS = [
     {"__main__"},
     {"cli"},

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from proxy import settings
-from proxy.errors import ChaptersError
+from chapters import settings
+from chapters.errors import ChaptersError
 from tests.support.proxy import CHECKOUT, Proxy
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from proxy.archive import catalog, index, removal, verification
-from proxy.archive.store import Store
-from proxy.conversation.identity import Scope
+from chapters.conversation.identity import Scope
+from chapters.search import index
+from chapters.store import catalog, removal, verification
+from chapters.store.database import Store
 from tests.benchmarks.big_store import add
 from tests.support.chat import SYSTEM, call, log_text, result, says, step, steps, user
 from tests.support.process import wait_until

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.archive.passages import passages_for
+from chapters.search.passages import passages_for
 
 PIECES = ["port", "staging", "İ", "端口", "54", " ", ". The ", "?", ":", "\n", "\r\n", "\0", "\ud800", "(", "x" * 200]
 texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.archive.redaction import redact, redact_json
+from chapters.redaction import redact, redact_json
 
 RANDOM = "q7Zk2Lw9Xb4Nc8Vd1Mf6Hg3Jt5Rp0SyAeUiO"
 KEY_LINES = [(RANDOM * 3)[start : start + 64] for start in range(3)] + ["Zm9vYg=="]

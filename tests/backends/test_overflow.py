@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
-from proxy.backends.overflow import Overflow, overflow_in
-from proxy.errors import ServerError
+from chapters.backends.overflow import Overflow, overflow_in
+from chapters.errors import ServerError
 from tests.support.chat import SYSTEM, Harness, says, steps, user
 from tests.support.model import ModelServer, Reply
 from tests.support.proxy import Proxy

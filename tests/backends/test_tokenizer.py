@@ -8,8 +8,8 @@ import pytest
 import tiktoken
 from huggingface_hub import snapshot_download
 
-from proxy.backends.tokenizer import load_tokenizer
-from proxy.errors import ChaptersError
+from chapters.backends.tokenizer import load_tokenizer
+from chapters.errors import ChaptersError
 from tests.support.chat import SYSTEM, Harness, step, user
 from tests.support.llama import LlamaServer
 from tests.support.model import ModelServer

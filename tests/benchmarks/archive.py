@@ -15,10 +15,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from proxy.archive import catalog, index
-from proxy.archive.recall import Recall
-from proxy.archive.store import Store
-from proxy.window.context import Ruler
+from chapters.recall.tool import Recall
+from chapters.search import index
+from chapters.store import catalog
+from chapters.store.database import Store
+from chapters.window.context import TokenCounter
 from tests.benchmarks import big_store
 from tests.support.proxy import CHAPTERS
 
@@ -55,7 +56,7 @@ def measure(root: Path) -> None:
         timed(f"search {query}", partial(catalog.search, store, query, 20))
     timed("search return self, in one project", partial(catalog.search, store, "return self", 20, "alpha"))
     timed("search /quokka.*0_/", partial(catalog.search, store, "/quokka.*0_/"), 1)
-    recall = Recall(catalog.past(store, name), Ruler(1.0, 1500, {}), 2000)
+    recall = Recall(catalog.past(store, name), TokenCounter(1.0, 1500, {}), 2000)
     for query in QUERIES:
         timed(f"recall {query}", partial(recall.answer, query))
     timed("recall c3", partial(recall.answer, ref="c3"))

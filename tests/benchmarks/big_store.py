@@ -12,12 +12,13 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from proxy import codec
-from proxy.archive import chapters, index, lineage
-from proxy.archive.store import Store
-from proxy.conversation.identity import History, Scope
-from proxy.dialects import DIALECTS
-from proxy.window.view import Chapter
+from chapters import codec
+from chapters.conversation.identity import History, Scope
+from chapters.dialects import DIALECTS
+from chapters.search import index
+from chapters.store import chapters, lineage
+from chapters.store.database import Store
+from chapters.window.view import Chapter
 from tests.support.chat import call, result, says, user
 from tests.support.template import Json
 

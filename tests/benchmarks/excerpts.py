@@ -4,8 +4,8 @@ import sysconfig
 import time
 from pathlib import Path
 
-from proxy.archive.passages import passages_for
-from proxy.conversation.weight import weigh
+from chapters.conversation.weight import weigh
+from chapters.search.passages import passages_for
 
 REQUESTS = [
     "Thanks!",

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections import Counter
 
-from proxy.dialects import DIALECTS
+from chapters.dialects import DIALECTS
 from tests.invariants.machine import converse
 
 

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import aiohttp
 
-from proxy.archive.store import DATABASE, Store
-from proxy.archive.verification import verify
-from proxy.server.run import serve
-from proxy.settings import Settings
+from chapters.http.run import serve
+from chapters.settings import Settings
+from chapters.store.database import DATABASE, Store
+from chapters.store.verification import verify
 from tests.faults.crowd import WINDOW, Agent, Crowd, gathered, together
 from tests.support.process import free_port
 
@@ -31,7 +31,7 @@ PATIENCE = 120  # seconds for one life of the proxy
 # Importing takes far longer than the work between two kills, so each proxy is forked with that done, where it can be.
 PROCESSES = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
 PROCESSES.set_forkserver_preload(
-    ["proxy.server.run", "proxy.archive.verification", "tests.faults.crowd", "uvloop", "yaml", "regex"]
+    ["chapters.http.run", "chapters.store.verification", "tests.faults.crowd", "uvloop", "yaml", "regex"]
 )
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import psutil
 
-from proxy.archive.store import DATABASE, Store
-from proxy.archive.verification import verify
+from chapters.store.database import DATABASE, Store
+from chapters.store.verification import verify
 from tests.faults.crowd import WINDOW, gathered, together
 from tests.support.proxy import Proxy
 

@@ -16,8 +16,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from proxy.archive import findings, index
-from proxy.conversation.identity import Scope
+from chapters.conversation.identity import Scope
+from chapters.search import findings, index
 from tests.benchmarks.big_store import add, needle, transcript
 from tests.knowledge.support import PROJECT, TOKEN, GitServer, Machine, bare
 from tests.support.chat import user

@@ -16,18 +16,19 @@ from pathlib import Path
 
 import httpx
 
-from proxy.archive import catalog, index, lineage
-from proxy.archive.store import Store
-from proxy.archive.views import Views
-from proxy.conversation.identity import History, Scope
-from proxy.conversation.message import Header
-from proxy.dialects.base import Prompt, Round, Usage
-from proxy.usage import report
-from proxy.usage.ledger import Ledger
-from proxy.usage.miss import Cause, Miss
-from proxy.usage.record import Record, Sent
-from proxy.usage.trace import PARTS
-from proxy.window.view import Entry, View
+from chapters.conversation.identity import History, Scope
+from chapters.conversation.message import PromptHeader
+from chapters.dialects.base import Prompt, Round, Usage
+from chapters.search import index
+from chapters.store import catalog, lineage
+from chapters.store.database import Store
+from chapters.store.views import Views
+from chapters.usage import report
+from chapters.usage.ledger import Ledger
+from chapters.usage.miss import Cause, Miss
+from chapters.usage.record import Record, Sent
+from chapters.usage.trace import PARTS
+from chapters.window.view import Entry, View
 from tests.benchmarks import big_store
 from tests.benchmarks.archive import timed
 from tests.support.model import ModelServer
@@ -40,7 +41,7 @@ def add_requests(store: Store, history: History) -> int:
     """Returns the id of the last, which has a view."""
     length = len(history.keys)
     entries = tuple(map(Entry, range(length - IN_VIEW + 1, length + 1)))
-    view = Views(store).save(history, history.tip, "plain:local", View(Header(), entries, length))
+    view = Views(store).save(history, history.tip, "plain:local", View(PromptHeader(), entries, length))
     usual = report.Report(time=time.time(), conversation=history.conversation, length=0, view=view.id, window=32768)
     counts = {"prompt": 16000, "cached": 15000, "all_prompt": 16000, "all_cached": 15000}
     with store.transaction():
@@ -52,7 +53,7 @@ def add_requests(store: Store, history: History) -> int:
 
 def time_ledger(store: Store, history: History) -> None:
     """A conversation that grows by a step at each request, with no miss."""
-    ledger, header, entries = Ledger(store), Header(), tuple(map(Entry, range(1, 1000)))
+    ledger, header, entries = Ledger(store), PromptHeader(), tuple(map(Entry, range(1, 1000)))
     records = []
     for length in range(IN_VIEW - 1, 3 * IN_VIEW, 2):
         part = replace(history, messages=history.messages[:length], keys=history.keys[:length])

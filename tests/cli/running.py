@@ -6,7 +6,7 @@ from typing import Any
 
 from click.testing import CliRunner, Result
 
-from proxy.cli import main
+from chapters.cli import main
 
 
 def run(store: Path, *words: object, status: int = 0, typed: str | None = None) -> Result:

@@ -10,11 +10,11 @@ from contextlib import closing
 
 import pytest
 
-from proxy.archive import lineage
-from proxy.archive.store import Store
-from proxy.cli import output
-from proxy.conversation.identity import History, Scope, fingerprint
-from proxy.dialects import DIALECTS
+from chapters.cli import output
+from chapters.conversation.identity import History, Scope, fingerprint
+from chapters.dialects import DIALECTS
+from chapters.store import lineage
+from chapters.store.database import Store
 from tests.cli.running import ids, report, run
 from tests.support.chat import SYSTEM, TOOLS, Harness, log_text, says, step, steps, user
 from tests.support.model import ModelServer

@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 import pytest
 import zstandard
 
-from proxy.archive import index, lineage, links
-from proxy.archive.store import Store
-from proxy.cli import output
+from chapters.cli import output
+from chapters.search import index
+from chapters.store import lineage, links
+from chapters.store.database import Store
 from tests.cli.running import ids, report, run
 from tests.support.chat import SYSTEM, log_text, recalls, says, step, steps, system, user
 from tests.support.model import Reply

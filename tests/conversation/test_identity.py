@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from proxy.conversation.identity import Scope, extend
-from proxy.dialects.chat import read_message
+from chapters.conversation.identity import Scope, extend
+from chapters.dialects.chat import read_message
 from tests.support.chat import call, result, says, user
 
 ROOT = Scope("owner", "project", "chat").root

@@ -8,9 +8,9 @@ import anthropic
 import openai
 import pytest
 
-from proxy import codec
-from proxy.dialects import DIALECTS
-from proxy.dialects.base import Prompt
+from chapters import codec
+from chapters.dialects import DIALECTS
+from chapters.dialects.base import Prompt
 from tests.support import make_gguf
 from tests.support.chat import SYSTEM, TOOLS, call, log_text, result, says, step, user
 from tests.support.dialects import PATHS, TRANSLATED

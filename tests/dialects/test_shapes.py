@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from proxy.dialects import DIALECTS, sse
-from proxy.dialects.base import Prompt
-from proxy.errors import ServerError
+from chapters.dialects import DIALECTS, sse
+from chapters.dialects.base import Prompt
+from chapters.errors import ServerError
 
 PIXEL = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aGk="}}
 MESSAGES = {

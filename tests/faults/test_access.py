@@ -11,14 +11,14 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from proxy.archive.store import Store
-from proxy.archive.views import Views
-from proxy.server.app import create_app
-from proxy.server.idle import Idle
-from proxy.server.intake import Intake
-from proxy.server.services import Services
-from proxy.settings import Settings
-from proxy.usage.ledger import Ledger
+from chapters.engine.idle import Idle
+from chapters.engine.intake import Intake
+from chapters.engine.services import Services
+from chapters.http.app import create_app
+from chapters.settings import Settings
+from chapters.store.database import Store
+from chapters.store.views import Views
+from chapters.usage.ledger import Ledger
 from tests.server.story import NEEDLE, START, long_history
 from tests.support.chat import SYSTEM, Harness, call, log_text, result, says, step, steps, user
 from tests.support.model import ModelServer, fails, fails_midway

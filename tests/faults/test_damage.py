@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from proxy.archive import blobs
-from proxy.archive.store import Store
-from proxy.cli import main
-from proxy.errors import StoreError
+from chapters.cli import main
+from chapters.errors import StoreError
+from chapters.store import blobs
+from chapters.store.database import Store
 from tests.cli.running import report, run
 from tests.server.story import NEEDLE, START, long_history
 from tests.support.chat import Harness, log_text, step

@@ -12,9 +12,9 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy import codec
-from proxy.server.body import LARGEST_BODY
-from proxy.server.intake import MOST_MESSAGES
+from chapters import codec
+from chapters.engine.intake import MOST_MESSAGES
+from chapters.http.body import LARGEST_BODY
 from tests.server.story import START
 from tests.support.chat import TOOLS, Harness, result, says, step, user
 from tests.support.model import ModelServer

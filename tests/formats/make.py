@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from proxy import settings
+from chapters import settings
 from tests.server.story import NEEDLE, START, picture
 from tests.support.chat import SYSTEM, Harness, log_text, recalls, says, step, steps, user
 from tests.support.model import ModelServer

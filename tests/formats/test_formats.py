@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from proxy import settings
+from chapters import settings
 from tests.formats.make import HELLO, PROJECT, RULE, WINDOW
 from tests.server.story import NEEDLE
 from tests.support.chat import Harness, says, user

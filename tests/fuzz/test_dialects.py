@@ -6,15 +6,16 @@ from itertools import chain
 import pytest
 from hypothesis import strategies as st
 
-from proxy import codec
-from proxy.archive import lineage, recall
-from proxy.archive.store import Store
-from proxy.conversation.habits import ends_in_prefill
-from proxy.conversation.identity import Scope, fingerprint
-from proxy.dialects import DIALECTS, sse
-from proxy.dialects.base import Prompt
-from proxy.errors import ChaptersError, ServerError
-from proxy.server.intake import Intake
+from chapters import codec
+from chapters.conversation.habits import ends_in_prefill
+from chapters.conversation.identity import Scope, fingerprint
+from chapters.dialects import DIALECTS, sse
+from chapters.dialects.base import Prompt
+from chapters.engine.intake import Intake
+from chapters.errors import ChaptersError, ServerError
+from chapters.recall import tool as recall
+from chapters.store import lineage
+from chapters.store.database import Store
 from tests.support.chat import SYSTEM, TOOLS, call, result, says, step, user
 from tests.support.dialects import TRANSLATED
 from tests.support.model import deltas
@@ -91,7 +92,7 @@ EDITS = ("append", "append", "append", "retry", "rewind", "change", "remove", "r
 
 @fuzzed(edits=st.lists(st.tuples(st.sampled_from(EDITS), st.integers(0, 99), ANY_TEXT), min_size=2, max_size=6))
 def test_comparing_with_earlier_requests_gives_what_parsing_gives(name, opened, monkeypatch, edits):
-    monkeypatch.setattr("proxy.server.intake._LONG_BODY", 0)
+    monkeypatch.setattr("chapters.engine.intake._LONG_BODY", 0)
     dialect, intake, layout = DIALECTS[name], Intake(opened), {}
     history = [user("Go on."), says("Done.")] * 4 + [user("Go on.")]
     for edit, number, text in [("retry", 0, ""), *edits]:

@@ -7,15 +7,15 @@ import yaml
 import zstandard
 from hypothesis import strategies as st
 
-from proxy import codec
-from proxy.archive import markdown, portable
-from proxy.archive.labels import Labels
-from proxy.errors import ChaptersError
-from proxy.knowledge import layout
-from proxy.tapes import file, reading
-from proxy.tapes.answer import Answer
-from proxy.tapes.matching import Masks
-from proxy.tapes.question import Question, part_of
+from chapters import codec
+from chapters.errors import ChaptersError
+from chapters.features.sharing import layout
+from chapters.store import markdown, portable
+from chapters.store.labels import Labels
+from chapters.tapes import file, reading
+from chapters.tapes.answer import Answer
+from chapters.tapes.matching import Masks
+from chapters.tapes.question import Question, part_of
 from tests.support.chat import says, user
 from tests.support.strategies import damaged, fuzzed, json_of, made_of, spoiled
 

@@ -5,10 +5,10 @@ import re
 
 from hypothesis import strategies as st
 
-from proxy.archive.redaction import redact, redact_json
-from proxy.window import tidy
-from proxy.window.outline import outline
-from proxy.window.stubs import deferred
+from chapters.redaction import redact, redact_json
+from chapters.window import tidy
+from chapters.window.outline import outline
+from chapters.window.stubs import deferred
 from tests.support.chat import step, user
 from tests.support.strategies import ANY_TEXT, fuzzed, json_of, made_of
 from tests.window.support import context_of
@@ -76,7 +76,7 @@ def test_a_passage_that_is_left_out_is_in_the_text_that_it_points_to(lines, seen
 def test_a_stub_keeps_near_its_size_and_stores_what_it_cuts(text, times, tokens):
     context = context_of([user("Go."), *step(1, text * times)])
     entry = deferred(3, context.messages[2], tokens, context)
-    assert context.ruler.text(entry.shown.text) <= tokens * 1.1 + 20
+    assert context.counter.text(entry.shown.text) <= tokens * 1.1 + 20
     assert (entry.artifacts[0].content if entry.artifacts else entry.shown.text) == context.messages[2].text
 
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 from hypothesis import example
 from hypothesis import strategies as st
 
-from proxy import codec
-from proxy.conversation.message import Call, Message
-from proxy.dialects import sse
-from proxy.window.admission import repaired
-from proxy.window.stubs import deferred, preview
+from chapters import codec
+from chapters.conversation.message import Message, ToolCall
+from chapters.dialects import sse
+from chapters.window.admission import repaired
+from chapters.window.stubs import deferred, preview
 from tests.support.chat import user
 from tests.support.strategies import ANY_TEXT, fuzzed, json_of, made_of
 from tests.window.support import context_of
@@ -52,7 +52,7 @@ def test_scrubbing_changes_lone_surrogates_and_nothing_else(text):
 @example(arguments='{"a":1e999}')
 @fuzzed(arguments=ARGUMENTS)
 def test_any_arguments_reach_the_server_as_an_object_and_broken_ones_are_still_shown(arguments):
-    message, context = Message("assistant", calls=(Call("id", "write", arguments),)), context_of([user("Go.")])
+    message, context = Message("assistant", calls=(ToolCall("id", "write", arguments),)), context_of([user("Go.")])
     fixed = repaired(1, message).message([message])
     for shown in (fixed, preview(1, message, 9000, context).shown, deferred(1, fixed, 9000, context).shown):
         sent = json.loads(codec.scrub(codec.dumps(shown.calls[0].arguments)))

@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from proxy.cli.harnesses import Setup, settings_for
+from chapters.cli.harnesses import Setup, settings_for
 from tests.harnesses.catalog import Harness
 from tests.harnesses.scenarios import Scenario, scenario_for
 from tests.harnesses.server import HarnessModel

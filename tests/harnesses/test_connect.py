@@ -10,8 +10,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from proxy.cli.commands.connect import command as connect
-from proxy.cli.harnesses import HARNESSES, Setup, settings_for
+from chapters.cli.commands.connect import command as connect
+from chapters.cli.harnesses import HARNESSES, Setup, settings_for
 from tests.harnesses.catalog import CATALOG
 
 URL = "http://127.0.0.1:8484"

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from proxy.archive import lineage
-from proxy.archive.recall import Recall
-from proxy.archive.references import Past
-from proxy.archive.store import Store
-from proxy.server.hidden import GAVE_UP
-from proxy.window.context import Ruler
+from chapters.engine.hidden import GAVE_UP
+from chapters.recall.references import Past
+from chapters.recall.tool import Recall
+from chapters.store import lineage
+from chapters.store.database import Store
+from chapters.window.context import TokenCounter
 from tests.invariants.author import ASIDE, MARK
 from tests.invariants.stage import Stage
 from tests.server.story import TOC
@@ -231,7 +231,7 @@ def _require_every_byte(exchange: Exchange) -> None:
     opened = Store(exchange.stage.store, readonly=True)
     history = lineage.load(opened, exchange.logged["conversation"])
     require(len(history.messages) >= len(exchange.originals), "the store lacks messages")
-    recall = Recall(Past(opened, history), Ruler(), 5000)
+    recall = Recall(Past(opened, history), TokenCounter(), 5000)
     cited = {one for visit in exchange.served for one in re.findall(ARTIFACT, _all_text(visit))}
     for artifact in cited - _quoted_by_the_harness(exchange):
         require(not recall.answer_call({"ref": artifact}).startswith("There is no"), f"{artifact} leads nowhere")

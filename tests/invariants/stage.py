@@ -5,9 +5,9 @@ import threading
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from proxy.server.run import running
-from proxy.settings import Settings
-from proxy.tapes import transport_for
+from chapters.http.run import running
+from chapters.settings import Settings
+from chapters.tapes import transport_for
 from tests.support.model import ModelServer
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from proxy.archive import artifacts, lineage
-from proxy.conversation.identity import Scope
-from proxy.conversation.message import Message
-from proxy.dialects.chat import Chat
-from proxy.server.exchange import Exchange
-from proxy.server.fitting import Fitter
-from proxy.window import stubs
+from chapters.conversation.identity import Scope
+from chapters.conversation.message import Message
+from chapters.dialects.chat import Chat
+from chapters.engine.exchange import Exchange
+from chapters.engine.session import Fitter
+from chapters.store import artifacts, lineage
+from chapters.window import stubs
 from tests.invariants import checks
 from tests.invariants.world import World
 

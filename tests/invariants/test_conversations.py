@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.dialects import DIALECTS
+from chapters.dialects import DIALECTS
 from tests.invariants.machine import converse
 
 

@@ -15,13 +15,14 @@ from typing import Self
 
 import pytest
 
-from proxy.archive import catalog
-from proxy.archive.recall import Recall
-from proxy.archive.store import Store
-from proxy.knowledge import importing, link, state
-from proxy.knowledge.sync import Synced, sync
-from proxy.settings import Settings
-from proxy.window.context import Ruler
+from chapters.features import importing
+from chapters.features.sharing import link, state
+from chapters.features.sharing.sync import Synced, sync
+from chapters.recall.tool import Recall
+from chapters.settings import Settings
+from chapters.store import catalog
+from chapters.store.database import Store
+from chapters.window.context import TokenCounter
 from tests.support.chat import says, step, user
 from tests.support.process import free_port
 from tests.support.template import Json
@@ -64,7 +65,7 @@ class Machine:
         return sync(self.link, rebuild)
 
     def recall(self, conversation: str, tokens: int = 2000, **arguments: str) -> str:
-        return Recall(catalog.past(self.store, conversation), Ruler(), tokens).answer_call(arguments)
+        return Recall(catalog.past(self.store, conversation), TokenCounter(), tokens).answer_call(arguments)
 
     def ask(self, key: str = "local", project: str = PROJECT, **arguments: str) -> str:
         """Recall from a conversation that has only just begun."""

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from proxy.errors import ChaptersError
-from proxy.knowledge import enrichment
+from chapters.errors import ChaptersError
+from chapters.features import enrichment
 from tests.knowledge.support import PROJECT, work
 from tests.support.chat import SYSTEM, Harness, log_text, says, steps, user
 from tests.support.model import ModelServer, Reply, fails

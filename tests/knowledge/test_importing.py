@@ -3,8 +3,8 @@ from io import BytesIO
 
 import pytest
 
-from proxy.errors import ChaptersError
-from proxy.knowledge.importing import read
+from chapters.errors import ChaptersError
+from chapters.features.importing import read
 from tests.knowledge.support import work
 from tests.support.chat import SYSTEM, steps, user
 from tests.support.proxy import Proxy

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from proxy.archive import catalog, findings, lineage, links, reach
-from proxy.conversation.weight import weigh
+from chapters.conversation.weight import weigh
+from chapters.recall import reach
+from chapters.search import findings
+from chapters.store import catalog, lineage, links
 from tests.knowledge.support import PROJECT, work
 from tests.support.chat import Harness, call, log_text, result, says, step, steps, user
 

@@ -1,6 +1,6 @@
 """When the server syncs."""
 
-from proxy.server.sharing import Schedule
+from chapters.features.sharing.background import Schedule
 
 
 def test_changes_are_debounced_but_not_for_ever():

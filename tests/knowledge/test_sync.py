@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from proxy import codec
-from proxy.archive import portable, redaction, removal, rules
-from proxy.errors import ChaptersError
-from proxy.knowledge import link, remote, state
+from chapters import codec, redaction
+from chapters.errors import ChaptersError
+from chapters.features.sharing import link, remote, state
+from chapters.store import portable, removal, rules
 from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
 from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
 from tests.support.chat import call, log_text, result, says, user

@@ -1,8 +1,8 @@
 import pytest
 
-from proxy.errors import ChaptersError
-from proxy.knowledge import vocabulary
-from proxy.knowledge.vocabulary import Proposal
+from chapters.errors import ChaptersError
+from chapters.features.sharing import vocabulary
+from chapters.features.sharing.vocabulary import Proposal
 from tests.knowledge.support import BRANCH, PROJECT, git
 from tests.support.chat import user
 from tests.support.proxy import Proxy

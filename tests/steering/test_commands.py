@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from proxy.steering.table import COMMANDS
+from chapters.features.steering.table import COMMANDS
 from tests.steering.talk import Talk
 from tests.support.chat import SYSTEM, Harness, call, result, says, system, text_of, user
 

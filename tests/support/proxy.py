@@ -10,14 +10,15 @@ from pathlib import Path
 from tests.support.process import ServerProcess
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-CHAPTERS = (sys.executable, "-m", "proxy")
+SOURCE = CHECKOUT / "proxy"
+CHAPTERS = (sys.executable, "-m", "chapters")
 
 
 class Proxy(ServerProcess):
     """`chapters serve`. Change `flags` or `env` before a restart to change its settings."""
 
     def __init__(self, upstream: str, store: Path, *flags: object, env: Mapping[str, str] | None = None) -> None:
-        super().__init__({"PYTHONPATH": str(CHECKOUT), "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", **(env or {})})
+        super().__init__({"PYTHONPATH": str(SOURCE), "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", **(env or {})})
         self.upstream = upstream
         self.store = Path(store).absolute()
         self.flags = list(flags)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.archive.redaction import redact
-from proxy.dialects.sse import data_of, event_of
-from proxy.tapes.answer import redacted
+from chapters.dialects.sse import data_of, event_of
+from chapters.redaction import redact
+from chapters.tapes.answer import redacted
 
 TEXT = "Set DB_PASSWORD=swordfish and use ghp_" + "q7Zk2Lw9Xb4Nc8Vd1Mf6Hg3Jt5Rp0SyAeUiO" + " for token = get_token()."
 STREAM = "text/event-stream"

@@ -1,10 +1,10 @@
 import pytest
 import zstandard
 
-from proxy.errors import ChaptersError
-from proxy.tapes import file
-from proxy.tapes.answer import Answer
-from proxy.tapes.question import Question
+from chapters.errors import ChaptersError
+from chapters.tapes import file
+from chapters.tapes.answer import Answer
+from chapters.tapes.question import Question
 
 QUESTIONS = [Question("POST", "/x", {"model": b'"m"', "items": (b"1", b'"\\ud83d"', b"1")[:size]}) for size in range(4)]
 ANSWER = Answer(200, {"content-type": "audio/wav"}, 3, [(1, b"\xff\x00\xed\xa0\x80\n"), (2, "é😀".encode())])

@@ -6,8 +6,8 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from proxy.cli import main
-from proxy.tapes import file
+from chapters.cli import main
+from chapters.tapes import file
 from tests.support.dialects import PATHS
 from tests.support.process import free_port
 from tests.tapes.record import TAPES, agent, questions

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import zstandard
 
-from proxy.tapes import file
+from chapters.tapes import file
 from tests.support.chat import SYSTEM, Harness, call, log_text, recalls, result, says, step, steps, user
 from tests.support.dialects import PATHS
 from tests.support.model import Reply, cut_short, fails, fails_midway

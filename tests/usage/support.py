@@ -1,9 +1,9 @@
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from proxy.archive.store import Store
-from proxy.usage import report
-from proxy.usage.miss import Miss
+from chapters.store.database import Store
+from chapters.usage import report
+from chapters.usage.miss import Miss
 from tests.support.chat import log_text, says, steps, system, user
 from tests.support.proxy import Proxy
 

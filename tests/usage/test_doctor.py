@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from proxy.cli import main
+from chapters.cli import main
 from tests.support.chat import Harness
 from tests.support.llama import PLAIN_TEXT, LlamaServer
 from tests.usage.support import NEXT_STEP, OPENING

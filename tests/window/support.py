@@ -3,11 +3,11 @@
 import json
 from itertools import accumulate
 
-from proxy.conversation.identity import History, Scope, extend
-from proxy.dialects.chat import read_message
-from proxy.settings import Settings
-from proxy.window.budget import budget_for
-from proxy.window.context import Context, Ruler
+from chapters.conversation.identity import History, Scope, extend
+from chapters.dialects.chat import read_message
+from chapters.settings import Settings
+from chapters.window.budget import budget_for
+from chapters.window.context import Context, TokenCounter
 from tests.support.template import Json
 
 
@@ -17,4 +17,4 @@ def context_of(history: list[Json], window: int = 32_768, has_tool: bool = True,
     messages = [read_message(json.dumps(message).encode()) for message in history]
     keys = list(accumulate(messages, extend, initial=scope.root))[1:]
     past = History(scope, "babababa", messages, keys)
-    return Context(past, chosen, budget_for(window, 300, 0, chosen), Ruler(), has_tool)
+    return Context(past, chosen, budget_for(window, 300, 0, chosen), TokenCounter(), has_tool)

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.settings import Settings
-from proxy.window.budget import budget_for, has_room, longest_reply
+from chapters.settings import Settings
+from chapters.window.budget import budget_for, has_room, longest_reply
 
 
 @given(st.integers(512, 1 << 20), st.floats(0, 1), st.integers(0, 1 << 20))

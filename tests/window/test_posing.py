@@ -5,11 +5,11 @@ import re
 import pytest
 from hypothesis import strategies as st
 
-from proxy.conversation.message import Header
-from proxy.window import quoting
-from proxy.window.admission import admit
-from proxy.window.continuation import DEEPEST, continued
-from proxy.window.view import View
+from chapters.conversation.message import PromptHeader
+from chapters.window import quoting
+from chapters.window.admission import admit
+from chapters.window.continuation import DEEPEST, continued
+from chapters.window.view import View
 from tests.server.story import START, picture, toc_of
 from tests.support.chat import call, result, says, step, steps, user
 from tests.support.strategies import fuzzed, made_of
@@ -69,7 +69,7 @@ def ways_in(text):
 
 def toc_for(history, depth):
     context = context_of(history, tail_tokens=0, working_set_tokens=9000, window=400_000)
-    return continued(admit(View(Header()), context), (), depth, context).entries[0].shown.text
+    return continued(admit(View(PromptHeader()), context), (), depth, context).entries[0].shown.text
 
 
 def assert_harmless(toc):

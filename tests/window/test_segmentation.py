@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from proxy.window.segmentation import describe, new_chapters, ranges
+from chapters.window.segmentation import describe, new_chapters, ranges
 from tests.support.chat import call, log_text, result, says, step, steps, user
 from tests.support.strategies import fuzzed
 from tests.window.support import context_of

@@ -2,8 +2,8 @@
 
 import pytest
 
-from proxy.window.tidy import with_fewer_numbers
-from proxy.window.working_set import files_in_hand
+from chapters.window.tidy import with_fewer_numbers
+from chapters.window.working_set import files_in_hand
 from tests.support.chat import call, result, says, steps, user
 from tests.window.support import context_of
 
@@ -51,7 +51,7 @@ def test_a_file_that_was_patched_is_not_quoted_as_it_was_before():
 
 def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     both = [*did("read", SOURCE, "old.py"), *steps(2, lines=1), *did("read", SOURCE, "new.py")]
-    size = context_of([]).ruler.text(in_hand(*did("read", SOURCE, "new.py")))
+    size = context_of([]).counter.text(in_hand(*did("read", SOURCE, "new.py")))
     assert "old.py" in in_hand(*both)
     assert in_hand(*both, tokens=size + 5).startswith("From new.py")
     assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""

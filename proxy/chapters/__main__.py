@@ -1,0 +1,3 @@
+from chapters.cli import main
+
+main(prog_name="chapters")

@@ -1,0 +1,61 @@
+"""Reading a server's complaint that a prompt was too long. Each server, and each version, words it differently."""
+
+import re
+from dataclasses import dataclass
+
+from chapters.errors import ServerError
+
+_OVERFLOW = re.compile(
+    r"exceeds the available context size|maximum context length|longer than the maximum model length"
+    r"|cannot be greater than max_model_len|exceeds the maximum allowed length|Trying to keep the first \d+ tokens"
+    r"|n_keep: \d+ ?>= ?n_ctx|max_completion_tokens'? is too large|longer than the model's context length"
+    r"|exceeds? (?:the )?context (?:window|length)|prompt is too long|greater than the context length",
+    re.I,
+)
+_WINDOW = re.compile(
+    r"(?:available context size \(|context length (?:is |of |of only |\()|model length (?:of |is |\()"
+    r"|allowed length \(|context window of |tokens > |n_ctx: |supports at most "
+    r"|max_model_len ?[=(]? ?(?:max_total_tokens ?= ?)?)(\d+)",
+    re.I,
+)
+# vLLM's "at least N input tokens" is only its limit plus one, so it is not listed.
+_PROMPT = re.compile(
+    r"request \((\d+) tokens\)|too long: (\d+) tokens|(?:request has|prompt contains) (\d+) input tokens"
+    r"|(\d+) tokens from the input messages"
+    r"|(?:input|prompt|input length) \((?:length )?(\d+)(?: tokens)?\)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Overflow:
+    """What the server let slip about its window and the prompt's size."""
+
+    window: int | None
+    prompt: int | None
+
+
+def overflow_in(error: ServerError) -> Overflow | None:
+    text = str(error)
+    kinds = error.details.get("type"), error.details.get("code")
+    if (
+        "exceed_context_size_error" not in kinds
+        and "context_length_exceeded" not in kinds
+        and not _OVERFLOW.search(text)
+    ):
+        return None
+    return Overflow(
+        _number(error.details.get("n_ctx"), _WINDOW, text), _number(error.details.get("n_prompt_tokens"), _PROMPT, text)
+    )
+
+
+def pool_is_full(error: ServerError) -> bool:
+    """llama.cpp's slots can share one pool. When others have filled it, the window is as large as ever."""
+    return "Context size has been exceeded" in str(error)
+
+
+def _number(given: object, pattern: re.Pattern[str], text: str) -> int | None:
+    if isinstance(given, int) and given > 0:
+        return given
+    match = pattern.search(text)
+    return int(match[match.lastindex]) if match and match.lastindex else None

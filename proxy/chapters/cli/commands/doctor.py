@@ -1,0 +1,31 @@
+import asyncio
+
+import click
+
+from chapters.cli import output
+from chapters.cli.options import as_json, with_settings
+from chapters.settings import Settings
+
+
+@click.command("doctor")
+@click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
+@click.option("--model", metavar="NAME", default="", help="[default: the first that the server lists]")
+@click.option("--api-key", metavar="KEY", default="", envvar="LLAMA_API_KEY", help="[default: $LLAMA_API_KEY]")
+@click.option("--window", metavar="N", help="The context window in tokens, if the server does not say.")
+@click.option("--probe", is_flag=True, help="Test the cache with real requests, which may evict a live conversation.")
+@as_json
+@with_settings
+def command(settings: Settings, model: str, api_key: str, probe: bool, as_json: bool) -> None:
+    """Check a model server, its template and its cache. Exits with 1 if a check fails."""
+    from chapters.usage.doctor import examine
+
+    checks = asyncio.run(examine(settings, model, api_key or settings.key, probe))
+    if as_json:
+        output.print_json(checks)
+    else:
+        for check in checks:
+            output.print_line(f"{check.verdict:<5} {check.name:<13} {check.finding}")
+            if check.remedy:
+                output.print_line(f"{'':<19} -> {check.remedy}")
+    if any(check.verdict == "fail" for check in checks):
+        raise SystemExit(1)

@@ -1,0 +1,62 @@
+import click
+
+from chapters.cli import output
+from chapters.cli.options import as_json, with_settings
+from chapters.settings import Settings
+
+
+@click.group("enrich")
+def command() -> None:
+    """Have a model give chapters better titles, summaries and topics."""
+
+
+@command.command()
+@click.option("--upstream", metavar="URL", help="The server that conversations use.  [default: http://127.0.0.1:8080]")
+@click.option("--enrich-upstream", metavar="URL", help="Another server to ask.")
+@click.option("--enrich-model", metavar="NAME", help="The model to ask.  [default: the one last used]")
+@click.option("--limit", metavar="N", type=click.IntRange(min=1), help="Only the N newest chapters.")
+@click.option("--retry", is_flag=True, help="Also those that got a bad answer before.")
+@click.option("--now", is_flag=True, help="Even if a live conversation could lose its cache.")
+@as_json
+@with_settings
+def run(settings: Settings, limit: int | None, retry: bool, now: bool, as_json: bool) -> None:
+    """Label the chapters that have only computed labels."""
+    import asyncio
+
+    from chapters.features import enrichment
+    from chapters.store.database import Store
+
+    chosen = enrichment.waiting(Store(settings.store_path, readonly=True), settings.project, retry)[:limit]
+    outcomes = []
+
+    async def each() -> None:
+        async for outcome in enrichment.run(Store(settings.store_path), settings, chosen, now):
+            outcomes.append(outcome)
+            if not as_json:
+                kept = f"keeps its computed labels. {outcome.failure}"
+                output.print_line(f"{outcome.ref}: {kept if outcome.failure else outcome.title}")
+
+    asyncio.run(each())
+    if as_json:
+        output.print_json(outcomes)
+    elif not outcomes:
+        output.print_line("No chapter is waiting.")
+
+
+@command.command()
+@as_json
+@with_settings
+def report(settings: Settings, as_json: bool) -> None:
+    """Count the chapters whose labels are model-written, and list those that failed."""
+    from chapters.features import enrichment
+    from chapters.store.database import Store
+
+    found = enrichment.report(Store(settings.store_path, readonly=True), settings.project)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = [[count, f"model-written, by {model}"] for model, count in found.written.items()]
+    rows += [[found.waiting, "computed, not tried yet"], [len(found.failed), "computed, after a failure"]]
+    output.print_table([">Chapters", "Labels"], rows)
+    for outcome in found.failed:
+        output.print_line(f"{outcome.ref}: {outcome.failure}")

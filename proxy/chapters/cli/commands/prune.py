@@ -1,0 +1,36 @@
+import re
+import time
+
+import click
+
+from chapters.cli.options import as_json, with_settings
+from chapters.cli.removing import remove
+from chapters.errors import ChaptersError
+from chapters.settings import Settings
+
+_SECONDS = {"s": 1, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+@click.command("prune")
+@click.option("--older-than", metavar="AGE", help="Time since a conversation's last request, such as 12h, 30d or 8w.")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@as_json
+@with_settings
+def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Remove old conversations, keeping whatever a remaining branch cites.
+
+    With no age it removes none, and only gives free space back.
+    """
+    from chapters.store import catalog
+    from chapters.store.database import Store
+
+    store = Store(settings.store_path, readonly=True)
+    old = [] if older_than is None else catalog.prunable(store, time.time() - _seconds(older_than), settings.project)
+    remove(store, old, dry_run, yes, as_json, always_compact=older_than is None)
+
+
+def _seconds(age: str) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([shdw])", age)):
+        raise ChaptersError(f"{age[:40]!r} is not an age. Give a number and s, h, d or w, such as 30d.")
+    return float(found[1]) * _SECONDS[found[2]]

@@ -1,0 +1,28 @@
+import logging
+
+import click
+
+from chapters.cli.options import with_settings
+from chapters.settings import Settings
+
+
+@click.command("serve")
+@click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
+@click.option("--host", metavar="H", help="Where to listen. Off loopback, set CHAPTERS_KEY.  [default: 127.0.0.1]")
+@click.option("--port", metavar="N", help="[default: 8484]")
+@click.option("--window", metavar="N", help="The context window in tokens, if the server does not say; else a cap.")
+@click.option("--tokenizer", metavar="NAME", help="A Hugging Face name or folder, or a tiktoken encoding.")
+@click.option("--preset", metavar="NAME", help="cache-first, or gradual for fast hardware.  [default: cache-first]")
+@click.option("--record", metavar="TAPE", help="Record the server's answers.")
+@click.option("--replay", metavar="TAPE", help="Answer from a tape, with no server.")
+@click.option("--replay-pace", metavar="PACE", help="instant or recorded.  [default: instant]")
+@click.option("--on-miss", metavar="ACTION", help="fail, or record to extend the tape.  [default: fail]")
+@click.option("--shadow", is_flag=True, default=None, help="Forward requests unchanged, and only report.")
+@with_settings
+def command(settings: Settings) -> None:
+    """Run the proxy."""
+    from chapters.http.run import serve  # not at the top, so that --help need not load the server
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("chapters").setLevel(logging.INFO)
+    serve(settings)

@@ -1,0 +1,63 @@
+import click
+
+from chapters.cli import output
+from chapters.cli.options import as_json, with_settings
+from chapters.settings import Settings
+from chapters.store import catalog
+from chapters.store.database import Store
+from chapters.usage.summary import Selection, Summary, summarise
+
+_BAR = 30  # characters for the whole prompt
+
+
+@click.command("stats")
+@click.argument("conversation", default="")
+@as_json
+@with_settings
+def command(settings: Settings, conversation: str, as_json: bool) -> None:
+    """Show the cache's hit rate, its misses by cause, and what fills the window."""
+    store = Store(settings.store_path, readonly=True)
+    chosen = conversation and catalog.find(store, conversation, settings.project).id
+    summary = summarise(store, Selection(settings.project, chosen))
+    if as_json:
+        output.print_json(summary)
+    elif not summary.requests:
+        output.print_line("No requests yet.")
+    else:
+        _print_totals(summary)
+        _print_misses(summary)
+        _print_parts(summary)
+
+
+def _print_totals(summary: Summary) -> None:
+    rate = None if summary.hit_rate is None else f"{summary.hit_rate:.1%}"
+    columns = ">requests", ">failed", ">prompt", ">cached", ">hit rate", ">continuations", ">deferrals", ">recalls"
+    counts = summary.requests, summary.failed, summary.prompt_tokens, summary.cached_tokens
+    output.print_table(columns, [(*counts, rate, summary.continuations, summary.deferrals, summary.recalls)])
+
+
+def _print_misses(summary: Summary) -> None:
+    output.print_line()
+    if not summary.misses:
+        output.print_line("The server reports no cached tokens." if summary.hit_rate is None else "No cache misses.")
+        return
+    rows = [
+        (m.cause, m.count, m.tokens, None if m.seconds is None else f"{m.seconds:.1f}", m.remedy)
+        for m in summary.misses
+    ]
+    output.print_table(("cause", ">count", ">tokens", ">seconds", "remedy"), rows, "Cache misses")
+    for misses in summary.misses:
+        if misses.evidence:
+            output.print_line(f"\nMost recently, {misses.detail}:\n{misses.evidence}")
+
+
+def _print_parts(summary: Summary) -> None:
+    if total := sum(summary.parts.values()):
+        rows = [
+            (name, size, f"{size / total:.0%}", "#" * round(_BAR * size / total))
+            for name, size in summary.parts.items()
+        ]
+        output.print_line(
+            f"\nThe latest prompt: {total:,} tokens" + (f" of {summary.window:,}" if summary.window else "")
+        )
+        output.print_table(("part", ">tokens", ">share", ""), rows)

@@ -1,0 +1,190 @@
+"""OpenAI Responses replies.
+
+llama.cpp leaves out the indexes and sequence numbers that other servers send, so an item is known by its index where
+there is one and else by its id, and numbers are rewritten only where they came.
+"""
+
+from collections.abc import Collection, Iterable
+from itertools import count
+from uuid import uuid4
+
+from chapters import codec
+from chapters.codec import Json
+from chapters.conversation.message import ToolCall
+from chapters.dialects.base import Request, Usage, expect, server_error
+from chapters.dialects.chat_relay import error_body
+from chapters.dialects.content import texts_of, without
+from chapters.dialects.typed_relay import TypedRelay, changed
+from chapters.errors import ChaptersError
+
+CALLS = ("function_call", "custom_tool_call")
+
+
+class ResponsesRelay(TypedRelay):
+    def __init__(self, request: Request, hidden: Collection[str]) -> None:
+        super().__init__(request, hidden)
+        self._envelope: Json = {"id": f"resp_{uuid4().hex}", "object": "response", "created_at": 0}
+        self._envelope |= {"model": request.model, "status": "in_progress", "output": []}
+        self._sequence = count()
+        self._ending: Json = {}
+        self._counts: Json = {}
+        self._gaps: dict[object, str] = {}  # for each item whose words were streamed, what was put before them
+        self._finished_any = False
+
+    def begin(self) -> None:
+        super().begin()
+        self._gaps, self._finished_any = {}, False
+
+    def _whole(self, body: bytes) -> None:
+        answer = codec.loads(body)
+        if answer.get("error") or not isinstance(answer.get("output"), list):
+            raise server_error(answer)
+        self._end(answer)
+
+    def finish(self) -> bytes:
+        answer, usage = self._answer, self.usage()
+        if len(self.rounds) > 1 or any(call.name in self.hidden for call in self.round.calls):
+            answer = answer | {"output": self._parts}
+        if len(self.rounds) > 1 and usage.prompt is not None:
+            generated = usage.completion or 0
+            answer["usage"] = self._counts | {"output_tokens": generated, "total_tokens": usage.prompt + generated}
+        if not self.request.stream:
+            return codec.dumps(self._without_hidden_tools(answer))
+        if not answer.get("store"):  # the id of an answer that the server keeps is the way back to it
+            answer = changed(answer, id=self._envelope["id"])
+        return self._open() + self._write(self._ending | {"response": self._without_hidden_tools(answer)})
+
+    def keepalive(self) -> bytes:
+        return self._open() + self._own("response.in_progress", response=self._envelope)
+
+    def failure(self, error: ChaptersError) -> bytes:
+        """The `openai` client raises on the first of these events, and Codex acts on the second."""
+        body = error_body(error)
+        brief = {"code": str(body["error"]["code"]), "message": str(error)}
+        failed = self._envelope | {"status": "failed", "error": brief}
+        return self._own("error", **brief, param=None, **body) + self._own("response.failed", response=failed)
+
+    def _take(self, payload: Json) -> Json | None:
+        match payload.get("type"):
+            case "response.created" | "response.queued" | "response.in_progress":
+                if not self._opened and all(held["type"] != payload["type"] for held in self._opening):
+                    response = self._without_hidden_tools(payload["response"])
+                    self._envelope |= response
+                    self._opening.append(without(payload, "prompt_progress") | {"response": response})
+                return None
+            case "response.completed" | "response.incomplete":
+                self._ending = payload
+                self._end(payload["response"])
+                return None
+            case "response.failed":
+                raise server_error(payload["response"].get("error"))
+        item = payload.get("item") or {}
+        name = payload.get("item_id") or item.get("id") or item.get("call_id")
+        key = payload.get("output_index", name)
+        if key is None:
+            return payload
+        self.round.started = True
+        place = self._place(key, self._hides(item))
+        self._places |= dict.fromkeys(filter(None, (name, item.get("call_id"))), place)
+        payload = self._words(payload, name)
+        return None if place is None else changed(payload, output_index=place)
+
+    def _words(self, payload: Json, name: object) -> Json:
+        """The text of a later round begins with a gap, in each of the events that repeat it."""
+        gap = "" if payload.get("content_index") else self._gaps.get(name, "")
+        match payload.get("type"):
+            case "response.output_text.delta" if delta := payload["delta"]:
+                text = self.add_text(delta)
+                self._gaps.setdefault(name, text.removesuffix(delta))
+                return changed(payload, delta=text)
+            case "response.reasoning_text.delta":
+                self.add_reasoning(payload["delta"])
+                self._gaps.setdefault(name, "")
+            case "response.output_text.done":
+                return _after(gap, payload)
+            case "response.content_part.done":
+                return changed(payload, part=_after(gap, payload["part"]))
+            case "response.output_item.done":
+                self._finished_any = True
+                return changed(payload, item=self._finish_item(payload["item"]))
+        return payload
+
+    def _finish_item(self, item: Json) -> Json:
+        kind, parts = item.get("type"), item.get("content") or []
+        if kind in CALLS:
+            self.round.calls.append(read_call(item))
+        elif item.get("id") in self._gaps:
+            item = changed(item, content=[*(_after(self._gaps[item.get("id")], p) for p in parts[:1]), *parts[1:]])
+        elif kind == "message":
+            parts = [changed(part, text=self.add_text(part["text"])) if part.get("text") else part for part in parts]
+            item = changed(item, content=parts)
+        elif kind == "reasoning":
+            self.round.reasoning += texts_of(parts)
+        if not self._hides(item):
+            self._parts.append(item)
+        return item
+
+    def _end(self, answer: Json) -> None:
+        self._answer = answer
+        if not self._finished_any:
+            for item in answer.get("output") or []:
+                self._finish_item(item)
+        if usage := answer.get("usage"):
+            self._counts = usage
+            cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
+            self.round.usage = Usage(usage.get("input_tokens"), cached, usage.get("output_tokens"))
+        # llama.cpp calls a reply complete even when it ran into the limit.
+        limit, generated = self.request.output_limit, self.round.usage.completion or 0
+        self.round.cut_short = answer.get("status") == "incomplete" or (limit is not None and generated >= limit)
+        self.round.complete = True
+
+    def _hides(self, item: Json) -> bool:
+        """Whether this is a call to a hidden tool, or its schema."""
+        return item.get("type") in ("function_call", "function") and item.get("name") in self.hidden
+
+    def _without_hidden_tools(self, answer: Json) -> Json:
+        """Some servers repeat the request's tools."""
+        tools = answer.get("tools")
+        return changed(answer, tools=tools and [tool for tool in tools if not self._hides(tool)])
+
+    def _write(self, payload: Json, original: bytes = b"") -> bytes:
+        numbered = changed(payload, sequence_number=next(self._sequence))
+        return super()._write(numbered, original if numbered is payload else b"")
+
+    def _own(self, kind: str, **fields: object) -> bytes:
+        return self._write({"type": kind, "sequence_number": 0, **fields})
+
+    def _own_opening(self) -> Json:
+        return {"type": "response.created", "sequence_number": 0, "response": self._envelope}
+
+    def _said(self, text: str) -> tuple[Json, Iterable[Json]]:
+        part = {"type": "output_text", "text": text, "annotations": []}
+        name = f"msg_{uuid4().hex}"
+        item = {"type": "message", "id": name, "role": "assistant", "status": "completed", "content": [part]}
+        answer = self._envelope | {"status": "completed", "output": [item]}
+        place = {"item_id": name, "output_index": 0, "content_index": 0}
+        events: dict[str, Json] = {
+            "output_item.added": {"output_index": 0, "item": item | {"status": "in_progress", "content": []}},
+            "content_part.added": {**place, "part": part | {"text": ""}},
+            "output_text.delta": {**place, "delta": text, "logprobs": []},
+            "output_text.done": {**place, "text": text, "logprobs": []},
+            "content_part.done": {**place, "part": part},
+            "output_item.done": {"output_index": 0, "item": item},
+            "completed": {"response": answer},
+        }
+        return answer, ({"type": f"response.{kind}", "sequence_number": 0, **event} for kind, event in events.items())
+
+
+def read_call(item: Json) -> ToolCall:
+    """A custom tool takes bare text, which stands here as its one argument."""
+    call = ToolCall(
+        expect(item.get("call_id"), str, "a tool call's 'call_id'"),
+        expect(item.get("name"), str, "a tool call's 'name'"),
+        expect(item.get("arguments"), str, "a tool call's 'arguments'", ""),
+        without(item, "call_id", "name", "arguments", "input"),
+    )
+    return call if item["type"] == "function_call" else call.with_values({"input": item.get("input", "")})
+
+
+def _after(gap: str, part: Json) -> Json:
+    return changed(part, text=gap + part.get("text", ""))

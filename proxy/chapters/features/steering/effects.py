@@ -1,0 +1,71 @@
+"""Carrying out, on a request's view, what has been asked for since the request before."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from chapters.conversation.identity import History
+from chapters.features.steering import folds, journal, telling, turns
+from chapters.features.steering.state import Delivery, Effect, Fold, Notice, Quote, Resume
+from chapters.store import links
+from chapters.store.database import Store
+from chapters.window import quoting
+from chapters.window.context import Context
+from chapters.window.view import View
+
+_COMPACTED = "[What the summary covers is archived word for word as conversation {0}; its refs look like {0}/m1.]"
+_GOES_ON = "[This goes on from conversation {0}, archived word for word; its refs look like {0}/m1.]"
+_RULES, _FROM = "[Rules that the user has approved]", "[Message from"
+
+
+def due(store: Store, history: History, view: View | None) -> list[Effect]:
+    """The effects for a request whose history last had `view`. They need a new message to take effect at."""
+    seen = view.length if view else 0
+    if seen == len(history.messages) or not history.durable:
+        return []
+    # A view that already holds a reply was made before anything filed under the request that led to it.
+    effects = journal.effects_since(
+        store, history, seen - bool(seen and history.messages[seen - 1].role == "assistant")
+    )
+    if not seen and (text := telling.rules_text(store, history)):
+        effects.insert(0, Notice(f"{_RULES}\n{text}", in_toc=True))
+    if links.link_if_compacted(store, history, seen + 1):
+        effects += [Notice(_COMPACTED.format(earlier), in_toc=True) for earlier in links.linked(store, history)[:1]]
+    if spans := [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]:
+        standing = _standing(store, history)
+        effects = [structs.replace(each, standing=standing) if isinstance(each, Fold) else each for each in effects]
+        if view and any(telling.ACTIVE in folds.text_within(view, *span, history.messages) for span in spans):
+            effects.append(Quote())
+    return effects
+
+
+def with_folds(view: View, effects: Sequence[Effect], context: Context) -> View:
+    for effect in effects:
+        if isinstance(effect, Fold):
+            view = folds.applied(view, effect, context)
+    return view
+
+
+def notes(store: Store, effects: Sequence[Effect], seen: int, continued: bool, context: Context) -> list[str]:
+    """What goes into the newest message. A TOC made for this request already says some of it."""
+    found = [] if continued else [m.text for m in context.messages[seen:] if m.omitted and m.text]
+    for effect in effects:
+        if isinstance(effect, Notice) and not (continued and effect.in_toc):
+            found.append(effect.text)
+        elif isinstance(effect, Delivery):
+            found.append(f"{_FROM} {effect.sender}]\n{quoting.quoted(effect.text)}")
+        elif isinstance(effect, Resume) and effect.conversation in links.linked(store, context.history):
+            found.append(telling.resumed(store, effect.conversation, context))
+    if Quote() in effects and not continued:
+        state = turns.settled(journal.state_of(store, context.history), context.messages)
+        found.append(telling.active_thread(state, context))
+    return found
+
+
+def _standing(store: Store, history: History) -> tuple[tuple[str, str], ...]:
+    rules, received = telling.rules_text(store, history), telling.received_text(store, history)
+    return (
+        (_RULES, rules and f"{_RULES}\n{rules}"),
+        *((f"{earlier}/m1", _GOES_ON.format(earlier)) for earlier in links.linked(store, history)),
+        *((mark, received) for mark in (_FROM, telling.RECEIVED)),
+    )

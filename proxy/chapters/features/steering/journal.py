@@ -1,0 +1,59 @@
+"""The outcomes of steering, each filed under the message that its conversation had reached."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from chapters import codec
+from chapters.conversation.identity import History
+from chapters.features.steering.state import Delivery, Effect, Outcome, State
+from chapters.store.database import Store
+
+
+def state_of(store: Store, history: History) -> State:
+    return next((outcome.state for _, outcome in _along(store, history, 0) if outcome.state), State())
+
+
+def effects_since(store: Store, history: History, number: int) -> list[Effect]:
+    """What was asked for from message `number` on, oldest first. What is filed under the tip must wait its turn."""
+    outcomes = [outcome for at, outcome in _along(store, history, number) if at < len(history.keys)]
+    return [effect for outcome in reversed(outcomes) for effect in outcome.effects]
+
+
+def deliveries(store: Store, history: History) -> list[tuple[int, Delivery]]:
+    """The messages from outside, newest first, each with the number that the conversation had reached."""
+    filed = _along(store, history, 0)
+    return [(at, effect) for at, outcome in filed for effect in outcome.effects if isinstance(effect, Delivery)]
+
+
+def earlier_outcome(store: Store, history: History, request: str) -> Outcome | None:
+    """What the same request did at the same point, which makes this one a retry."""
+    row = store.one("SELECT outcome FROM steering WHERE key = ? AND request = ?", [history.tip, _digest(request)])
+    return _read(row["outcome"]) if row else None
+
+
+def file(store: Store, conversation: str, outcome: Outcome, at: History | None = None, request: str = "") -> None:
+    """Under the end of `at`, or else wherever the conversation has got to by now."""
+    with store.transaction_for(conversation) as connection:
+        row = store.one("SELECT root, tip, length FROM conversations WHERE id = ?", [conversation])
+        key, number = (at.tip, len(at.keys)) if at else (row["tip"], row["length"])
+        values = [row["root"], conversation, key, number, _digest(request), codec.dumps(msgspec.to_builtins(outcome))]
+        connection.execute("INSERT INTO steering VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+
+
+def _along(store: Store, history: History, first: int) -> Iterator[tuple[int, Outcome]]:
+    """Newest first."""
+    rows = store.all(
+        """SELECT s.key, s.number, s.outcome FROM conversations c JOIN steering s ON s.root = c.root
+        WHERE c.id = ? AND s.number BETWEEN ? AND ? ORDER BY s.number DESC, s.id DESC""",
+        [history.conversation, first, len(history.keys)],
+    )
+    return ((row["number"], _read(row["outcome"])) for row in rows if history.keys[row["number"] - 1] == row["key"])
+
+
+def _read(data: bytes) -> Outcome:
+    return msgspec.convert(codec.loads(data), Outcome)
+
+
+def _digest(request: str) -> str:
+    return request and codec.sha256(codec.encode(request))

@@ -1,0 +1,59 @@
+"""What one conversation may pass to others: a message for one of them, or a proposed rule for all."""
+
+import re
+
+from chapters import codec
+from chapters.errors import ChaptersError
+from chapters.features.steering import journal
+from chapters.features.steering.desk import Desk
+from chapters.features.steering.state import Delivery, Outcome
+from chapters.store import artifacts, lineage, rules
+from chapters.store.database import Store
+from chapters.window.view import Artifact
+
+LONGEST = 8000  # characters
+
+_SUBCOMMAND = re.compile(r"list|(?:approve|revoke) [0-9a-f]{4,64}|add [\"“'].*", re.S)  # of `chapters rule`
+
+
+def deliver(
+    store: Store, target: str, text: str, sender: str = "the user, from outside the chat", project: str = ""
+) -> Outcome:
+    """`target` is an exact id: a message that went to the wrong conversation could not be taken back."""
+    if not 0 < len(text.strip()) <= len(text) <= LONGEST:
+        raise ChaptersError(f"A message has 1 to {LONGEST:,} characters; this one has {len(text):,}.")
+    if not store.one(
+        "SELECT 1 FROM conversations WHERE id = ? AND ? IN ('', project)", [codec.printable(target), project]
+    ):
+        raise ChaptersError(f"There is no conversation with exactly the id {target[:64]!r}.", 404)
+    history = lineage.load(store, target)
+    artifacts.save(store, history, [artifact := Artifact(len(history.keys), text)])
+    journal.file(store, target, Outcome("", effects=(Delivery(sender, text, artifact.id),)))
+    return Outcome(f"The message goes to {target} with its next request.", {"sent": target}, changes=True)
+
+
+def send(desk: Desk, conversation: str, text: str) -> Outcome:
+    if desk.asker == "owner":
+        return deliver(desk.store, conversation, text)
+    scope = desk.history.scope
+    if desk.asker == "tool" and not scope.project:
+        raise ChaptersError("A model can send messages only within a project, and this conversation is in none.")
+    query = "SELECT 1 FROM conversations WHERE (id, owner, project) = (?, ?, ?)"
+    if not desk.store.one(query, [conversation, scope.owner, scope.project]):
+        raise ChaptersError(f"There is no conversation {conversation[:64]!r} under this API key and project.", 404)
+    who = "the model" if desk.asker == "tool" else "the user"
+    return deliver(desk.store, conversation, text, f"{who} in conversation {desk.history.conversation}")
+
+
+def propose_rule(desk: Desk, text: str, category: str = "general") -> Outcome:
+    if _SUBCOMMAND.fullmatch(text):
+        raise ChaptersError(
+            "Here `rule TEXT` only proposes a rule. A person lists, approves and revokes them on the dashboard, or "
+            "with `chapters rule` in a terminal."
+        )
+    author = "model" if desk.asker == "tool" else "person"
+    rule = rules.add(desk.store, desk.history.scope.project, text, category, author)
+    waiting = f"It does nothing until a person runs `chapters rule approve {rule.id}` or approves it on the dashboard."
+    return Outcome(
+        f"Rule {rule.id} is written. {'It is approved already.' if rule.approved else waiting}", {"rule": rule.id}
+    )

@@ -1,0 +1,37 @@
+"""Sets of message numbers, as people write them: `m3-m10,m14`."""
+
+import re
+from collections.abc import Iterable
+
+from chapters.errors import ChaptersError
+
+Ranges = tuple[tuple[int, int], ...]
+
+_RANGE = r"m?(\d{1,9})(?:[-–]m?(\d{1,9}))?"
+PATTERN = re.compile(rf"{_RANGE}(?:,{_RANGE})*", re.I)
+
+
+def parse(text: str, count: int) -> Ranges:
+    """`count` is the number of the last message."""
+    if not PATTERN.fullmatch(text := "".join(text.split())):
+        raise ChaptersError(f"{text[:60]!r} is not a range of messages. Write one like m3-m10, or m3-m10,m14.")
+    spans = tuple((int(first), int(last or first)) for first, last in re.findall(_RANGE, text, re.I))
+    for first, last in spans:
+        if not 1 <= first <= last <= count:
+            raise ChaptersError(f"m{first}-m{last} is not within this conversation's m1-m{count}.")
+    return spans
+
+
+def numbers(ranges: Ranges) -> set[int]:
+    return {number for first, last in ranges for number in range(first, last + 1)}
+
+
+def of(members: Iterable[int]) -> Ranges:
+    spans: list[tuple[int, int]] = []
+    for number in sorted(set(members)):
+        spans.append((spans.pop()[0] if spans and spans[-1][1] == number - 1 else number, number))
+    return tuple(spans)
+
+
+def written(ranges: Ranges) -> str:
+    return ",".join(f"m{first}" + (f"-m{last}" if last > first else "") for first, last in ranges) or "no messages"

@@ -1,0 +1,124 @@
+"""How far recall may look beyond a conversation's own messages.
+
+Linked conversations are its own past. Any others are in reach only in a named project and under the same API key,
+and only redacted. What is out of reach gets the same answer as what does not exist.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from chapters.errors import ChaptersError
+from chapters.recall import pulled, references
+from chapters.recall.references import Past, Target
+from chapters.redaction import redact
+from chapters.search import findings
+from chapters.search.findings import Finding
+from chapters.store import catalog, links, members
+
+_LOCAL = re.compile(r"([a-z]{8})(?:/(.*))?")
+
+
+def linked(past: Past) -> Iterator[Past]:
+    """The conversations that this one goes on from, the most recent first."""
+    return (_load(past, name) for name in links.linked(past.store, past.history))
+
+
+def documents(past: Past) -> Iterator[tuple[str, str]]:
+    """All of its own past, the newest first."""
+    yield from past.documents()
+    for earlier in linked(past):
+        yield from earlier.documents()
+
+
+def elsewhere(past: Past, query: str, limit: int) -> list[Finding]:
+    scope = past.history.scope
+    if not scope.project:
+        return []
+    own = [past.history.conversation, *links.linked(past.store, past.history)]
+    hits = findings.search(past.store, query, limit, scope.project, scope.owner, own)
+    inherited = {hit.source for hit in hits if _is_inherited(past, hit.source)}
+    return findings.joined([hit for hit in hits if hit.source not in inherited])
+
+
+def locate(past: Past, ref: str) -> tuple[Past, Target | None]:
+    """What a reference leads to, and in whose past. There is no target where it names a whole conversation."""
+    address = references.bare(ref)
+    if found := pulled.ADDRESS.fullmatch(address):
+        target = pulled.find(past.store, past.history.scope.project, found[1], found[2] or "") if _pulls(past) else None
+        if target is None:
+            raise _absent(address)
+        return past, _redacted(target)
+    if (found := _LOCAL.fullmatch(address)) and (found[2] or not references.artifact_prefix(address)):
+        other = _conversation(past, found[1])
+        if other:
+            return other, references.resolve(other, found[2]) if found[2] else None
+        if found[2]:
+            raise _absent(address)
+    try:
+        return past, references.resolve(past, ref)
+    except ChaptersError:
+        if located := _artifact(past, references.artifact_prefix(ref)):
+            return located
+        raise
+
+
+def is_reference(past: Past, word: str) -> bool:
+    """Whether a word is to be opened rather than searched for. Hex may be a commit's, and eight letters any word."""
+    address = references.bare(word)
+    name, _, within = address.partition("/")
+    if references.numbered(address) or (_LOCAL.fullmatch(name) and references.numbered(within)):
+        return True
+    try:
+        locate(past, word)
+    except ChaptersError:
+        return bool(pulled.ADDRESS.fullmatch(address))
+    return True
+
+
+def _artifact(past: Past, prefix: str | None) -> tuple[Past, Target] | None:
+    """A chapter from elsewhere cites an artifact by its id alone."""
+    for earlier in linked(past) if prefix else ():
+        try:
+            return earlier, references.resolve(earlier, prefix or "")
+        except ChaptersError:
+            continue
+    target = pulled.artifact(past.store, past.history.scope.project, prefix) if prefix and _pulls(past) else None
+    return (past, _redacted(target)) if target else None
+
+
+def _conversation(past: Past, name: str) -> Past | None:
+    scope = past.history.scope
+    if name == past.history.conversation:
+        return past
+    if name in links.linked(past.store, past.history):
+        return _load(past, name)
+    query = "SELECT 1 FROM conversations WHERE (id, owner, project) = (?, ?, ?) AND project != ''"
+    return (
+        replace(_load(past, name), redacted=True) if past.store.one(query, [name, scope.owner, scope.project]) else None
+    )
+
+
+def _load(past: Past, name: str) -> Past:
+    return replace(catalog.past(past.store, name), prefix=f"{name}/")
+
+
+def _pulls(past: Past) -> bool:
+    scope = past.history.scope
+    return scope.owner in members.of(past.store, scope.project)
+
+
+def _is_inherited(past: Past, spot: findings.Spot) -> bool:
+    """A branch's earlier messages are filed under the conversation that it grew from."""
+    keys = past.history.keys
+    query = "SELECT 1 FROM messages WHERE key = ? AND conversation = ?"
+    return 0 < spot.last <= len(keys) and past.store.one(query, [keys[spot.last - 1], spot.name]) is not None
+
+
+def _redacted(target: Target) -> Target:
+    """The other machine should have done it already."""
+    return replace(target, file=redact(target.file or ""))
+
+
+def _absent(address: str) -> ChaptersError:
+    return ChaptersError(f"There is no {address[:80]!r} within reach. Use a ref that a search or the index gave.", 404)

@@ -1,0 +1,146 @@
+"""What a reference such as `c3`, `m41-m57` or an artifact's id leads to, within one conversation's own past."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from chapters import codec
+from chapters.conversation.identity import History
+from chapters.errors import ChaptersError
+from chapters.redaction import redact
+from chapters.search import notes
+from chapters.store import artifacts, blobs, chapters, labels
+from chapters.store.database import Store
+from chapters.store.labels import Labels
+from chapters.window.view import Chapter
+
+_RANGE = re.compile(r"([mc])(\d{1,9})(?:\s*(?:-|–|\.\.)\s*\1?(\d{1,9}))?")
+_ARTIFACT = re.compile(r"(?:artifact[ :]*|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
+_LINES = re.compile(r"(\d{1,9})(?::(\d{1,12}))?(?:\s*(-|–|\.\.|,)\s*(\d{1,9})?)?")
+
+
+@dataclass(frozen=True)
+class Past:
+    """All that a conversation may look back on. When another one looks, its refs have a `prefix` that names it."""
+
+    store: Store
+    history: History
+    chapters: Sequence[Chapter] = ()
+    prefix: str = ""
+    redacted: bool = False
+
+    def document(self, number: int) -> str:
+        text = self.history.messages[number - 1].document
+        return redact(text) if self.redacted else text
+
+    def labels(self, chapter: Chapter) -> Labels:
+        return notes.redacted_labels(self.store, chapter) if self.redacted else labels.of(self.store, chapter)
+
+    def documents(self, first: int = 1, last: int | None = None) -> Iterator[tuple[str, str]]:
+        """Each message's reference and text, the newest first."""
+        for number in range(last or len(self.history.messages), first - 1, -1):
+            yield f"{self.prefix}m{number}", self.document(number)
+
+
+@dataclass(frozen=True)
+class Span:
+    """`text` is lines `first` to `last` of `total`, from `column` characters into the first."""
+
+    text: str
+    first: int
+    last: int
+    column: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """Messages `first` to `last`, or an artifact. `file` is a chapter's or an artifact's text.
+
+    An artifact that is not text is `binary`, and its `file` only describes it.
+    """
+
+    ref: str
+    first: int = 0
+    last: int = 0
+    chapters: Sequence[Chapter] = ()
+    file: str | None = None
+    warning: str = ""
+    binary: artifacts.Stored | None = None
+
+    def text(self, past: Past) -> str:
+        if self.file is not None:
+            return self.file
+        if self.first == self.last:
+            return past.document(self.first)
+        messages = enumerate(past.history.messages[self.first - 1 : self.last], self.first)
+        return "\n".join(f"[{past.prefix}m{n} {message.role}]\n{past.document(n)}" for n, message in messages)
+
+    def documents(self, past: Past) -> Iterator[tuple[str, str]]:
+        return past.documents(self.first, self.last) if self.first else iter([(self.ref, self.text(past))])
+
+    def span(self, past: Past, wanted: str) -> Span:
+        """`120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
+        lines = self.text(past).split("\n")
+        span = _LINES.fullmatch(wanted.strip())
+        first = max(1, int(span[1])) if span else 0
+        last = min(len(lines), int(span[4] or (len(lines) if span[3] else first))) if span else -1
+        if not span or first > last:
+            raise ChaptersError(f'{self.ref} has lines 1-{len(lines)}. Give a range within them, such as "1-50".')
+        column = int(span[2] or 0)
+        return Span("\n".join([lines[first - 1][column:], *lines[first:last]]), first, last, column, len(lines))
+
+
+def numbered(ref: str) -> tuple[str, int, int] | None:
+    """`m` or `c`, and the first and last number, if it names messages or chapters."""
+    span = _RANGE.fullmatch(bare(ref))
+    return (span[1], int(span[2]), int(span[3] or span[2])) if span else None
+
+
+def artifact_prefix(ref: str) -> str | None:
+    found = _ARTIFACT.fullmatch(bare(ref))
+    return found[1] if found else None
+
+
+def resolve(past: Past, ref: str) -> Target:
+    if span := numbered(ref):
+        kind, first, last = span
+        count = len(past.history.messages if kind == "m" else past.chapters)
+        if 1 <= first <= min(last, count):
+            last = min(last, count)
+            name = f"{past.prefix}{kind}{first}" + (f"-{kind}{last}" if last > first else "")
+            return Target(name, first, last) if kind == "m" else _chapters(past, name, past.chapters[first - 1 : last])
+    elif (sha := artifact_prefix(ref)) and (stored := artifacts.find(past.store, past.history, sha)):
+        if stored.mime != "text/plain":
+            about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
+            return Target(past.prefix + sha, file=about, binary=stored)
+        text, warning = _file(past.store, stored.path, stored.sha)
+        return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
+    elif sha:  # an image is cited by its hash from the start, and gets a file only when it leaves the view
+        for number, message in enumerate(past.history.messages, 1):
+            for media in (media for media in message.media if media.sha.startswith(sha)):
+                return Target(past.prefix + sha, file=f"{media.mime}: not text. It is in {past.prefix}m{number}.")
+    written = f"a chapter (c1 to c{len(past.chapters)}), " if past.chapters else ""
+    raise ChaptersError(
+        f"There is no {ref[:80]!r} in {past.prefix[:-1] or 'this conversation'}. A ref is {written}a message (m1 to "
+        f"m{len(past.history.messages)}), a range such as m1-m2, or an artifact's id.",
+        404,
+    )
+
+
+def bare(ref: str) -> str:
+    return ref.strip().strip("[]()`\"'").lower()
+
+
+def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
+    # A chapter's file has labels and hashes that redacting would miss, and the request that makes it has none yet.
+    if len(chosen) > 1 or past.redacted or not chapters.is_saved(past.store, chosen[0]):
+        return Target(ref, chosen[0].first, chosen[-1].last, chosen)
+    text, warning = _file(past.store, chosen[0].path, chapters.file_sha(past.store, chosen[0]))
+    return Target(ref, chosen[0].first, chosen[0].last, chosen, text, warning)
+
+
+def _file(store: Store, path: str, sha: str) -> tuple[str, str]:
+    """The text always comes from the database's verified copy, so an altered file is never served."""
+    damaged = f"[The file {path} is damaged or missing: its hash does not match. This is the database's intact copy.]"
+    return codec.decode(blobs.get(store, sha)), "" if artifacts.is_intact(store, path, sha) else damaged

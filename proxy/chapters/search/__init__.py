@@ -1,0 +1,1 @@
+"""Finding text: one index, one ranker and one stemmer."""

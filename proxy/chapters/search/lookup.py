@@ -1,0 +1,186 @@
+"""Searching the whole store. The index only picks messages; their lines are ranked just as recall ranks them."""
+
+import re
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import ClassVar, Generic
+
+from chapters.search import index, ranking, words
+from chapters.search.ranking import Source
+from chapters.store.database import Store
+
+_COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
+_NEAR = 12  # words apart: about a line
+_PATIENCE = 100  # messages read in search of a phrase, beyond two for each line that is wanted
+_PAGE = 256
+_NO_BOUND = 1 << 62
+_NEWEST = "rowid DESC"
+_NOT_LEFT_OUT = "NOT instr(?, conversation)"
+_PLAIN = re.compile(r"(?:[^\W_]|\s)+")
+_WORD = re.compile(r"[^\W_]")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Message `number` of a conversation."""
+
+    conversation: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.conversation}/m{self.number}"
+
+
+@dataclass(frozen=True)
+class _Lookup(ABC, Generic[Source]):
+    """An empty `project` or `owner` means any. The conversations in `without` are left out."""
+
+    store: Store
+    project: str = ""
+    owner: str = ""
+    without: Collection[str] = ()
+
+    TABLE: ClassVar[str]
+    PIECES: ClassVar[int]  # rows of the index that a document may have
+
+    def search(self, query: str, limit: int) -> list[ranking.Hit[Source]]:
+        """The best lines, the newest winning ties. A regex, or a query that has no word in it, reads everything."""
+        return ranking.search(self._candidates(ranking.checked(query), limit), query, limit)
+
+    def documents(self, query: str, limit: int) -> list[tuple[Source, str]]:
+        """Those that hold the best lines."""
+        candidates = self._candidates(ranking.checked(query), limit)
+        hits = ranking.search(((document, document[1]) for document in candidates), query, limit)
+        return list(dict.fromkeys(hit.source for hit in hits))
+
+    def _candidates(self, query: str, limit: int) -> Iterator[tuple[Source, str]]:
+        if ranking.is_regex(query) or not _WORD.search(query):
+            return self._documents(self._newest_first(0))
+        recent = ranking.mentioning(self._documents(self._unindexed()), query)
+        chosen, lines = self._with_phrase(query, limit)
+        if lines < limit:
+            chosen |= self._with_words(query, 2 * limit)
+        rows = (row for message in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", message))
+        return chain(recent, self._documents(rows))
+
+    def _with_phrase(self, query: str, wanted: int) -> tuple[set[int], int]:
+        """Messages that have the query as it stands, and in how many different lines.
+
+        The index is blind to punctuation, and a file that was read a hundred times gives one hit.
+        So each of its matches is read, and taken only if it adds a line. Someone who types punctuation means
+        it, so then the reading goes on until one line has been found.
+        """
+        chosen: set[int] = set()
+        lines: set[str] = set()
+        for read, message in enumerate(self._each_matching(_phrase(query))):
+            for _, text in self._documents(self._rows("m.id = ?", message)):
+                if new := ranking.lines_with(text, query) - lines:
+                    chosen.add(message)
+                    lines |= new
+            if len(lines) >= wanted or (read >= _PATIENCE + 2 * wanted and (lines or _PLAIN.fullmatch(query))):
+                break
+        return chosen, len(lines)
+
+    def _with_words(self, query: str, wanted: int) -> set[int]:
+        chosen: dict[int, None] = {}
+        for expression, order in self._expressions(query):
+            chosen |= dict.fromkeys(piece // self.PIECES for piece in self._matching(expression, order, wanted))
+            if len(chosen) >= wanted:
+                break
+        return set(list(chosen)[:wanted])
+
+    def _expressions(self, query: str) -> Iterator[tuple[str, str]]:
+        """FTS5 queries with their orders, from the closest match to the loosest."""
+        terms = [_phrase(term) for term in ranking.terms_of(query) if _WORD.search(term)]
+        common = [term for term in terms if len(self._matching(term, _NEWEST, _COMMON)) == _COMMON]
+        # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
+        rare = [f"{term}*" if len(term) > 4 or not term.isascii() else term for term in terms if term not in common]
+        if len(terms) > 1:
+            yield f"NEAR({' '.join(rare + common)}, {_NEAR + len(terms)})", _NEWEST
+        if rare:
+            yield " OR ".join(rare), "rank" if len(rare) > 1 else _NEWEST
+        if len(common) > 1:
+            yield f"NEAR({' '.join(common)}, {_NEAR})", _NEWEST
+        if common:
+            yield " OR ".join(common), _NEWEST
+
+    def _each_matching(self, expression: str) -> Iterator[int]:
+        """Messages, the newest first."""
+        before = _NO_BOUND
+        while pieces := self._matching(expression, _NEWEST, _PAGE, before):
+            yield from dict.fromkeys(piece // self.PIECES for piece in pieces)
+            if len(pieces) < _PAGE:
+                break
+            before = pieces[-1] - pieces[-1] % self.PIECES
+
+    def _matching(self, expression: str, order: str, limit: int, before: int = _NO_BOUND) -> list[int]:
+        """Pieces."""
+        scope = [words.scope_word(name) for name in self._scope() if name]
+        query = f"SELECT rowid FROM {self.TABLE} WHERE {self.TABLE} MATCH ? AND rowid < ? ORDER BY {order} LIMIT ?"
+        return [row[0] for row in self.store.all(query, [" AND ".join([f"({expression})", *scope]), before, limit])]
+
+    def _newest_first(self, oldest: int) -> Iterator[sqlite3.Row]:
+        newest = _NO_BOUND
+        while rows := self._rows("m.id BETWEEN ? AND ? ORDER BY m.id DESC LIMIT ?", oldest, newest, _PAGE):
+            yield from rows
+            newest = rows[-1]["id"] - 1
+
+    @abstractmethod
+    def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
+        """Rows `m`. What keeps projects and owners apart is this filter, and not their words in the index."""
+
+    @abstractmethod
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Source, str]]: ...
+
+    @abstractmethod
+    def _scope(self) -> tuple[str, ...]:
+        """The names that the index has a word for."""
+
+    def _unindexed(self) -> Iterable[sqlite3.Row]:
+        return ()
+
+
+class Lookup(_Lookup[Place]):
+    """Of messages."""
+
+    TABLE, PIECES = "search", index.PIECES
+
+    def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
+        query = f"{index.MESSAGES} WHERE ? IN ('', project) AND ? IN ('', owner) AND {_NOT_LEFT_OUT} AND {condition}"
+        return self.store.all(query, [self.project, self.owner, " ".join(self.without), *values])
+
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Place, str]]:
+        return ((Place(row["conversation"], row["number"]), index.document(self.store, row)) for row in rows)
+
+    def _scope(self) -> tuple[str, ...]:
+        return self.project, self.owner
+
+    def _unindexed(self) -> Iterable[sqlite3.Row]:
+        return self._newest_first(index.frontier(self.store) // self.PIECES)
+
+
+@dataclass(frozen=True)
+class NoteLookup(_Lookup[sqlite3.Row]):
+    """Of labels and, with `pulled`, of other machines' files."""
+
+    pulled: bool = True
+
+    TABLE, PIECES = "note_search", 1
+
+    def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
+        seen = f"iif(owner IS NULL, ?, ? IN ('', owner) AND {_NOT_LEFT_OUT})"
+        query = f"SELECT * FROM notes m WHERE ? IN ('', project) AND {seen} AND {condition}"
+        return self.store.all(query, [self.project, self.pulled, self.owner, " ".join(self.without), *values])
+
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[sqlite3.Row, str]]:
+        return ((row, row["text"]) for row in rows)
+
+    def _scope(self) -> tuple[str, ...]:
+        return (self.project,)
+
+
+def _phrase(text: str) -> str:
+    return '"' + words.spaced(text).replace('"', " ") + '"'

@@ -1,0 +1,124 @@
+"""Searchable text other than messages: each chapter's labels, and the files that were pulled from other machines.
+
+All of it is derived. In a project, labels are noted in their redacted form, since other conversations read them.
+"""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, repeat
+
+import msgspec
+
+from chapters.errors import ChaptersError
+from chapters.search import words
+from chapters.store import chapters, labels, portable
+from chapters.store.database import Store
+from chapters.store.labels import Labels
+from chapters.window.view import Chapter
+
+_QUICK = 1 << 18  # bytes of an artifact that can be redacted without holding up a stream
+_PAGES = 100
+_UNNOTED = """SELECT h.*, c.owner, c.project FROM unnoted u CROSS JOIN chapters h ON h.id = u.chapter
+    CROSS JOIN conversations c ON c.id = h.conversation LIMIT 1"""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Where a note belongs. The schema explains the fields."""
+
+    project: str
+    source: str
+    ref: str
+    time: float
+    first: int = 0
+    last: int = 0
+    name: str | None = None
+    owner: str | None = None
+    key: bytes | None = None
+    conversation: str | None = None
+
+    @classmethod
+    def of(cls, row: sqlite3.Row) -> "Note":
+        return cls(**{name: row[name] for name in cls.__dataclass_fields__})
+
+
+def add(store: Store, note: Note, content: str | Labels) -> None:
+    text = content if isinstance(content, str) else content.card(merges(store, note.project))
+    unspaced = (words.spaced(line) for line in text.split("\n") if not line.isascii())
+    row = asdict(note) | {
+        "labels": None if isinstance(content, str) else msgspec.json.encode(content).decode(),
+        "words": " ".join([*unspaced, *words.inner(text), words.scope_word(note.project)]),
+        "text": text,
+    }
+    with store.transaction() as connection:
+        connection.execute(f"INSERT INTO notes ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+
+
+def remove(store: Store, project: str, source: str) -> None:
+    with store.transaction() as connection:
+        connection.execute("DELETE FROM notes WHERE source = ? AND project = ?", [source, project])
+
+
+def forget(store: Store, messages: Collection[int]) -> None:
+    """Leave no word of the labels of the chapters that end at these messages."""
+    delete = "DELETE FROM notes WHERE key IN (SELECT key FROM messages WHERE id IN (SELECT value FROM json_each(?)))"
+    with store.transaction() as connection:
+        connection.execute(delete, [json.dumps(list(messages))])
+        purge(store)
+
+
+def purge(store: Store) -> None:
+    list(purging(store))
+
+
+def purging(store: Store) -> Iterator[None]:
+    """The index only marks the words of removed notes. This is FTS5's `optimize`, a little for each item taken."""
+    for pages in chain([-_PAGES], repeat(_PAGES)):
+        with store.transaction() as connection:
+            before = connection.total_changes
+            connection.execute("INSERT INTO note_search (note_search, rank) VALUES ('merge', ?)", [pages])
+            if connection.total_changes - before < 2:
+                return
+        yield
+
+
+def labels_in(row: sqlite3.Row) -> Labels:
+    return msgspec.json.decode(row["labels"], type=Labels)
+
+
+def redacted_labels(store: Store, chapter: Chapter) -> Labels:
+    """For a chapter in a project."""
+    row = store.one("SELECT labels FROM notes WHERE source = ?", [chapter.id])
+    return labels_in(row) if row else portable.of(store, chapter, largest=_QUICK).labels
+
+
+def merges(store: Store, project: str) -> dict[str, str]:
+    """The accepted vocabulary: the topic that each spelling is read as."""
+    return dict(
+        map(tuple, store.all("SELECT spelling, topic FROM merges WHERE (project, origin) = (?, '')", [project]))
+    )
+
+
+def outdate(store: Store, chapter: str | None = None) -> None:
+    """Have one chapter's labels noted afresh, or else those of all."""
+    which, values = ("WHERE id = ?", [chapter]) if chapter else ("", [])
+    with store.transaction() as connection:
+        connection.execute(f"DELETE FROM notes WHERE source IN (SELECT id FROM chapters {which})", values)
+        connection.execute(f"INSERT OR IGNORE INTO unnoted SELECT id, key FROM chapters {which}", values)
+
+
+def steps(store: Store) -> Iterator[int]:
+    """Note the labels of one new chapter for each item taken."""
+    while row := store.one(_UNNOTED):
+        chapter = chapters.from_labels(row["labels"])
+        note = Note(row["project"], chapter.id, f"c{chapter.number}", row["created"], chapter.first, chapter.last)
+        try:
+            found = redacted_labels(store, chapter) if note.project else labels.of(store, chapter)
+        except ChaptersError:  # a damaged chapter, which `verify` reports, must not hold up the others
+            found = Labels("")
+        with store.transaction() as connection:
+            if connection.execute("DELETE FROM unnoted WHERE chapter = ?", [chapter.id]).rowcount:
+                add(store, replace(note, owner=row["owner"], key=row["key"], conversation=row["conversation"]), found)
+        yield 1

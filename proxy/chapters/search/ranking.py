@@ -1,0 +1,180 @@
+"""Ranking the lines of some documents against a query: words, an identifier, or a /regex/.
+
+Matching is by substring, so part of an identifier is found, and so is text in scripts that have no spaces.
+"""
+
+import heapq
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Generic, TypeVar
+
+from chapters.conversation.activity import blocks
+from chapters.errors import ChaptersError
+
+Source = TypeVar("Source")
+
+LONGEST_QUERY = 1000
+REGEX_SECONDS = 2.0
+_SECONDS_A_CHARACTER = 2e-7
+_SHOWN = 300  # characters of a long line
+_MOST_TERMS = 24
+_PHRASE = 1000.0
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TERM = re.compile(rf"([{UNSPACED}]+)|((?:(?![{UNSPACED}])\w)+)")
+_REGEX = re.compile(r"/(.+)/(i?)", re.S)
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s)$")
+
+
+@dataclass(frozen=True)
+class Hit(Generic[Source]):
+    """`text` is line `line` of `source` from character `column` on. It is `cut` if the line goes on after it."""
+
+    source: Source
+    line: int
+    column: int
+    text: str
+    cut: bool
+    score: float
+
+
+def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
+    """The best lines, each text once. Earlier documents win ties."""
+    query = checked(query)
+    pieces = ((source, first, block) for source, text in documents for first, block in blocks(text))
+    if pattern := _REGEX.fullmatch(query):
+        return _by_regex(pieces, pattern[1], bool(pattern[2]), limit)
+    return _by_words(pieces, query, limit)
+
+
+def hit_line(hit: Hit[Source]) -> str:
+    place = ":".join(map(str, filter(None, (hit.source, hit.line, hit.column))))
+    return f"{place}: {'…' if hit.column else ''}{hit.text}{'…' if hit.cut else ''}"
+
+
+def checked(query: str) -> str:
+    if len(query := query.strip()) > LONGEST_QUERY:
+        raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")
+    return query
+
+
+def is_regex(query: str) -> bool:
+    return _REGEX.fullmatch(query) is not None
+
+
+def mentioning(documents: Iterable[tuple[Source, str]], query: str) -> list[tuple[Source, str]]:
+    """Those in which a search for these words could find something."""
+    terms = terms_of(query)
+    return [(source, text) for source, text in documents if any(map(text.lower().__contains__, terms))]
+
+
+def lines_with(text: str, query: str) -> set[str]:
+    """Those that would be exact hits, in lower case."""
+    phrase, lowered = _phrase_of(query), text.lower()
+    return {line for line in lowered.split("\n") if phrase in line} if phrase in lowered else set()
+
+
+def terms_of(query: str) -> list[str]:
+    """Words without their endings; for scripts with no spaces, overlapping pairs of characters."""
+    terms = []
+    for run, word in _TERM.findall(query.lower()):
+        terms += [run[at : at + 2] for at in range(max(1, len(run) - 1))] if run else [_ENDING.sub("", word)]
+    return list(dict.fromkeys(terms))[:_MOST_TERMS]
+
+
+def _phrase_of(query: str) -> str:
+    return query.strip("\"'`").lower() or query
+
+
+def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int) -> list[Hit[Source]]:
+    phrase = _phrase_of(query)
+    words = terms_of(query)
+    wanted = list(dict.fromkeys([phrase, *words]))
+    counts: Counter[str] = Counter()
+    candidates, size = [], 0
+    for source, first, block in pieces:
+        lowered = block.lower()
+        size += len(block)
+        if present := {term: count for term in wanted if (count := lowered.count(term))}:
+            counts.update(present)
+            candidates.append((source, first, block, list(present)))
+    worth = {term: math.log(2 + size / 50 / count) for term, count in counts.items()}
+    worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 0)
+
+    best: list[tuple[float, int, Iterator[Hit[Source]]]] = []
+    seen: set[str] = set()
+    for source, first, block, terms in sorted(candidates, key=lambda each: -sum(map(worth.__getitem__, each[3]))):
+        if len(best) == limit and best[0][0] >= sum(map(worth.__getitem__, terms)):
+            break  # no line of this block, or of any later one, can do better
+        for number, line in enumerate(block.split("\n"), first):
+            lowered = line.lower()
+            found = [term for term in terms if term in lowered]
+            score = sum(map(worth.__getitem__, found))
+            if found and (len(best) < limit or score > best[0][0]) and line not in seen:
+                seen.add(line)
+                find = partial(lowered.find, max(found, key=worth.__getitem__))
+                hits = _hits(source, number, line, score, find(0), find)
+                (heapq.heappush if len(best) < limit else heapq.heapreplace)(best, (score, -len(seen), hits))
+    best.sort(reverse=True)
+    # Beside a good match, lines that share only a common word with the query are noise.
+    good = [hits for score, _, hits in best if score % _PHRASE >= 0.6 * (best[0][0] % _PHRASE) or score >= _PHRASE]
+    return _shared_out(good, limit)
+
+
+def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
+    import regex  # slow to import, and most queries are words
+
+    if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)", source)) > 10**5:  # compiling would unroll them
+        raise ChaptersError("That regex repeats too much. Use smaller counts in {…}, or + and *.")
+    try:
+        pattern = regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if any_case else 0))
+    except (regex.error, RecursionError) as error:
+        raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
+    lines: dict[str, Iterator[Hit[Source]]] = {}
+    left = REGEX_SECONDS
+
+    def find(text: str, position: int) -> int:
+        match = pattern.search(text, position, concurrent=True, timeout=max(deadline - time.monotonic(), 1e-6))
+        return match.start() if match else -1
+
+    try:
+        for document, first, block in pieces:
+            # Only matching counts, and each block earns some time, so that a large store is no fault of the regex.
+            position, deadline = 0, time.monotonic() + min(left + len(block) * _SECONDS_A_CHARACTER, REGEX_SECONDS)
+            while position <= len(block) and len(lines) < limit and (at := find(block, position)) >= 0:
+                start = block.rfind("\n", 0, at) + 1
+                line = block[start:].partition("\n")[0]
+                number = first + block.count("\n", 0, start)
+                lines.setdefault(line, _hits(document, number, line, _PHRASE, at - start, partial(find, line)))
+                position = start + len(line) + 1
+            if len(lines) == limit:
+                break
+            left = deadline - time.monotonic()
+        deadline = time.monotonic() + REGEX_SECONDS
+        return _shared_out(list(lines.values()), limit)
+    except TimeoutError as error:
+        raise ChaptersError(f"That regex took over {REGEX_SECONDS:.0f} seconds. Try a simpler one.") from error
+
+
+def _hits(
+    source: Source, number: int, line: str, score: float, at: int, find: Callable[[int], int]
+) -> Iterator[Hit[Source]]:
+    """The match `at` a column and then, in a line too long to show, those that `find` sees beyond it."""
+    while at >= 0:
+        column = max(0, min(at - _SHOWN // 2, len(line) - _SHOWN))
+        cut = column + _SHOWN < len(line)
+        yield Hit(source, number, column, line[column : column + _SHOWN], cut, score)
+        at = find(column + _SHOWN * 5 // 6) if cut else -1  # a match at the very edge was not shown whole
+
+
+def _shared_out(lines: Sequence[Iterator[Hit[Source]]], limit: int) -> list[Hit[Source]]:
+    """Each line's first match, and later ones as far as the limit leaves room."""
+    hits: list[Hit[Source]] = []
+    for done, line in enumerate(lines, 1):
+        hits += islice(line, limit - len(hits) - (len(lines) - done))
+    return hits

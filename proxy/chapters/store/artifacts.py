@@ -1,0 +1,52 @@
+"""Oversized content, in files named by its SHA-256."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from chapters import codec
+from chapters.conversation.identity import History
+from chapters.store import blobs
+from chapters.store.database import Store
+from chapters.window.view import Artifact, artifact_path
+
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Stored:
+    sha: str
+    mime: str
+    size: int
+
+    @property
+    def path(self) -> str:
+        return artifact_path(self.sha)
+
+
+def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
+    """In batches, since a long history that is new to the proxy has thousands, and each sync waits for the disk."""
+    waiting = iter(artifacts)
+    while batch := [(artifact, artifact.data()) for artifact in islice(waiting, _BATCH)]:
+        with store.transaction_for(history.conversation) as connection:
+            if missing := {one.path: data for one, data in batch if not (store.root / one.path).exists()}:
+                store.write_files(missing)  # a damaged one is left for `verify` to report
+            for artifact, data in batch:
+                blobs.put(store, data, artifact.sha)
+                row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
+                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)", row)
+
+
+def find(store: Store, history: History, prefix: str) -> Stored | None:
+    """The artifact whose hash begins with `prefix`, if this history cites it."""
+    keys = set(history.keys)
+    rows = store.all("SELECT * FROM artifacts WHERE sha BETWEEN ? AND ?", [prefix, f"{prefix}g"])
+    return next((Stored(row["sha"], row["mime"], row["size"]) for row in rows if row["key"] in keys), None)
+
+
+def is_intact(store: Store, path: str, sha: str) -> bool:
+    """Whether a chapter's or an artifact's file still holds what was written."""
+    try:
+        return codec.sha256((store.root / path).read_bytes()) == sha
+    except OSError:
+        return False

@@ -1,0 +1,95 @@
+"""Content that is stored once, however often it is sent."""
+
+import sqlite3
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import zstandard
+
+from chapters import codec
+from chapters.store.database import Store
+
+_LONG = 8192  # characters from which a string gets a blob of its own
+
+
+class _OfAThread(threading.local):
+    """Making a compressor takes longer than compressing a usual message, and one cannot be shared."""
+
+    def __init__(self) -> None:
+        # SQLite has no checksums, and without one an altered byte would often decompress to other text.
+        self.compressor = zstandard.ZstdCompressor(write_checksum=True)
+
+
+_THREAD = _OfAThread()
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A JSON value, compressed ahead of the transaction that stores it so that other writers need not wait."""
+
+    body: bytes
+    blobs: dict[str, bytes] = field(default_factory=dict)
+
+    def save(self, connection: sqlite3.Connection) -> tuple[str, bytes]:
+        """Store the blobs, and return the two columns that lead back to the value."""
+        connection.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", self.blobs.items())
+        return codec.dumps(list(self.blobs)).decode(), self.body
+
+
+def pack(encoded: bytes) -> Packed:
+    """`[value, [[path, sha], ...]]`, where each long string has been taken out of the value at `path`."""
+    if len(encoded) < _LONG:
+        return Packed(_compress(b"[%b,[]]" % encoded))
+    blobs: dict[str, bytes] = {}
+    places: list[tuple[list[Any], str]] = []
+
+    def hoist(value: Any, path: list[Any]) -> Any:
+        if isinstance(value, dict):
+            return {name: hoist(item, [*path, name]) for name, item in value.items()}
+        if isinstance(value, list):
+            return [hoist(item, [*path, index]) for index, item in enumerate(value)]
+        if not isinstance(value, str) or len(value) < _LONG:
+            return value
+        data = codec.encode(value)
+        places.append((path, sha := codec.sha256(data)))
+        blobs[sha] = _compress(data)
+        return None
+
+    value = hoist(codec.loads(encoded), [])
+    return Packed(_compress(codec.dumps([value, places])), blobs)
+
+
+def unpack(store: Store, body: bytes) -> Any:
+    value, places = codec.loads(_decompress(store, body))
+    for (*path, last), sha in places:
+        holder = value
+        for step in path:
+            holder = holder[step]
+        holder[last] = codec.decode(get(store, sha))
+    return value
+
+
+def put(store: Store, data: bytes, sha: str) -> None:
+    if not store.one("SELECT 1 FROM blobs WHERE sha = ?", [sha]):
+        compressed = _compress(data)
+        with store.transaction() as connection:
+            connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [sha, compressed])
+
+
+def get(store: Store, sha: str) -> bytes:
+    row = store.one("SELECT data FROM blobs WHERE sha = ?", [sha])
+    if row is None or codec.sha256(data := _decompress(store, row[0])) != sha:
+        raise store.damaged(f"blob {sha[:12]} is missing or altered")
+    return data
+
+
+def _compress(data: bytes) -> bytes:
+    return _THREAD.compressor.compress(data)
+
+
+def _decompress(store: Store, data: bytes) -> bytes:
+    try:
+        return zstandard.decompress(data)
+    except zstandard.ZstdError as error:
+        raise store.damaged(str(error)) from error

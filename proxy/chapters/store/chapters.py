@@ -1,0 +1,91 @@
+"""Chapters on disk. Each names the one before it, so a branch has the chapters of the path it grew from."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from chapters import codec
+from chapters.conversation.identity import History
+from chapters.store import artifacts, blobs, markdown
+from chapters.store.database import Store
+from chapters.window.view import Chapter
+
+_BATCH = 500
+
+
+def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
+    """Write those of the chain that are new: artifacts, then the file, then the row that cites both."""
+    written = len(chapters)
+    while written and not is_saved(store, chapters[written - 1]):
+        written -= 1
+    for index, chapter in enumerate(chapters[written:], written):
+        previous = chapters[index - 1] if index else None
+        body, cited = markdown.chapter_body(history.messages, chapter)
+        artifacts.save(store, history, cited)
+        with store.transaction_for(history.conversation) as connection:  # held, so no rival can replace the file
+            if is_saved(store, chapter):
+                continue
+            data = markdown.with_frontmatter(_frontmatter(store, chapter, previous), body)
+            store.write_file(chapter.path, data)
+            blobs.put(store, data, sha := codec.sha256(data))
+            place = [chapter.id, previous and previous.id, history.keys[chapter.last - 1], chapter.conversation]
+            row = [*place, chapter.path, sha, json.dumps(asdict(chapter)), time.time()]
+            connection.execute("INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def chain(store: Store, newest: str | None) -> tuple[Chapter, ...]:
+    rows = store.all(
+        """WITH RECURSIVE chain AS (
+            SELECT previous, labels FROM chapters WHERE id = ?
+            UNION ALL SELECT c.previous, c.labels FROM chapters c JOIN chain ON c.id = chain.previous
+        ) SELECT labels FROM chain""",
+        [newest],
+    )
+    return tuple(from_labels(row["labels"]) for row in reversed(rows))
+
+
+def along(store: Store, history: History, known: Sequence[Chapter] = ()) -> tuple[Chapter, ...]:
+    """The chain that covers the most of this history, among those that extend the `known` chapters."""
+    keys = history.keys[known[-1].last if known else 0 :]
+    found = [
+        (from_labels(row["labels"]), row["previous"])
+        for start in range(0, len(keys), _BATCH)
+        for batch in [keys[start : start + _BATCH]]
+        for row in store.all(f"SELECT * FROM chapters WHERE key IN ({','.join('?' * len(batch))})", batch)
+    ]
+    start = known[-1].id if known else None
+    reached, newest = {start}, start
+    for chapter, previous in sorted(found, key=lambda pair: pair[0].last):
+        if previous in reached:
+            reached.add(newest := chapter.id)
+    return tuple(known) if newest == start else chain(store, newest)
+
+
+def is_saved(store: Store, chapter: Chapter) -> bool:
+    return store.one("SELECT 1 FROM chapters WHERE id = ?", [chapter.id]) is not None
+
+
+def file_sha(store: Store, chapter: Chapter) -> str:
+    return str(store.one("SELECT sha FROM chapters WHERE id = ?", [chapter.id])[0])
+
+
+def from_labels(labels: str) -> Chapter:
+    fields = json.loads(labels)
+    return Chapter(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})  # type: ignore[arg-type]
+
+
+def _frontmatter(store: Store, chapter: Chapter, previous: Chapter | None) -> codec.Json:
+    conversation = store.one("SELECT root, parent FROM conversations WHERE id = ?", [chapter.conversation])
+    return {
+        "chapter": f"c{chapter.number}",
+        "title": codec.printable(chapter.title),
+        **({"summary": chapter.summary} if chapter.summary else {}),
+        "topics": [codec.printable(topic) for topic in chapter.topics],
+        "range": f"m{chapter.first}-m{chapter.last}",
+        "conversation": chapter.conversation,
+        "root": conversation["root"],
+        "parent": conversation["parent"],
+        "previous": previous and previous.path,
+        "tokens": chapter.tokens,
+    }

@@ -1,0 +1,94 @@
+"""A chapter as it may leave its conversation: redacted, with nothing in it that was derived from a secret."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from chapters import codec
+from chapters.conversation.message import artifact_id
+from chapters.errors import ChaptersError
+from chapters.redaction import redact
+from chapters.store import blobs, chapters, labels
+from chapters.store.database import Store
+from chapters.store.labels import Labels
+from chapters.window.view import Chapter, artifact_path
+
+LARGEST = 8 << 20  # bytes in a file that is shared
+CITATION = re.compile(r"^\[Artifact \w{12}, ([^\]\n]*)\]\(\.\./\.\./artifacts/\w\w/([0-9a-f]{64})\)$", re.M)
+
+_CITATION_OR_HASH = re.compile(rf"{CITATION.pattern}|\b[0-9a-f]{{12}}(?:[0-9a-f]{{52}})?\b", re.M)
+_QUOTED_FRONTMATTER = re.compile(r"(?<=sha256: )[0-9a-f]{64}(?=\n.{0,12}---)")
+_WORD = re.compile(r"\w+")
+_LOCAL = "[local]"
+
+
+@dataclass(frozen=True)
+class Portable:
+    """`artifacts` are the texts that `body` cites, by their new hashes."""
+
+    labels: Labels
+    body: str
+    artifacts: dict[str, str]
+
+
+def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int = LARGEST) -> Portable:
+    """Binary artifacts, and those of over `largest` bytes, are left behind."""
+    body = split(blobs.get(store, chapters.file_sha(store, chapter)))[1]
+    artifacts: dict[str, str] = {}
+    changes: list[tuple[str, str]] = []
+
+    def clean(text: str, rehash: Callable[[re.Match[str]], str]) -> str:
+        cleaned = _CITATION_OR_HASH.sub(rehash, _QUOTED_FRONTMATTER.sub(_LOCAL, redact(text, known)))
+        if cleaned != text:
+            changes.append((text, cleaned))
+        return codec.printable(cleaned)
+
+    def unhashed(found: re.Match[str]) -> str:
+        """The hash of an original would confirm a guess at the secret in it."""
+        sha = found[2] or found[0]
+        stored = store.one("SELECT 1 FROM blobs WHERE sha BETWEEN ?1 AND ?1 || 'g'", [sha])
+        return _LOCAL if stored or found[2] else found[0]
+
+    def cited(found: re.Match[str]) -> str:
+        query = "SELECT 1 FROM artifacts WHERE sha = ? AND mime = 'text/plain' AND size <= ?"
+        if not found[2]:
+            return unhashed(found)
+        if not store.one(query, [found[2], largest]) or _is_binary(data := blobs.get(store, found[2])):
+            return f"[Artifact, {found[1]}: not shared]"
+        text = clean(data.decode(errors="replace"), unhashed)
+        artifacts[sha := codec.sha256(text.encode())] = text
+        return f"[Artifact {artifact_id(sha)}, {found[1]}](../../{artifact_path(sha)})"
+
+    text = clean(codec.decode(body), cited)
+    return Portable(_without_traces(labels.of(store, chapter), changes, known), text, artifacts)
+
+
+def split(file: bytes) -> tuple[bytes, bytes]:
+    """A chapter file's frontmatter and body."""
+    head, closed, body = file.partition(b"\n---\n")
+    if not (closed and head.startswith(b"---\n")):
+        raise ChaptersError("it has no frontmatter")
+    return head[4:], body
+
+
+def _without_traces(found: Labels, changes: list[tuple[str, str]], known: Collection[str]) -> Labels:
+    """Labels are cut short and lower-cased, so a pattern no longer knows a secret in one. Its words give it away."""
+    kept = _words(after for _, after in changes)
+    removed = "\n".join(_words(before for before, _ in changes) - kept)
+
+    def checked(word: re.Match[str]) -> str:
+        return "…" if word[0].lower() not in kept and word[0].lower() in removed else word[0]
+
+    def clean(label: str) -> str:
+        label = _WORD.sub(checked, redact(label, known))
+        return label if _WORD.search(label) else ""
+
+    return found.edited(clean)
+
+
+def _words(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text.lower())}
+
+
+def _is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000]  # as git decides it

@@ -1,0 +1,187 @@
+"""Checking that the store still holds what was written, and that everything cited in it is there."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from chapters import codec
+from chapters.conversation.identity import extend
+from chapters.errors import StoreError
+from chapters.search import index
+from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown
+from chapters.store.database import Store
+from chapters.store.rules import rule_path
+from chapters.window.view import Gauge, artifact_path
+
+INDEX = "search index"
+
+_CITATION = re.compile(r"\]\(\.\./\.\./artifacts/\w\w/([0-9a-f]{64})\)$", re.M)
+_UNREADABLE = (StoreError, ValueError, LookupError, TypeError, StopIteration)
+_NO_ROW = "NOT EXISTS (SELECT 1 FROM"
+# What is wrong, and the query for the places where it is.
+_BROKEN_LINKS = {
+    "its last message is missing": f"""SELECT 'conversation ' || id FROM conversations c
+        WHERE {_NO_ROW} messages WHERE key = tip AND number = length)""",
+    "the message before it is missing": f"""SELECT conversation || '/m' || number FROM messages m
+        WHERE number > 1 AND {_NO_ROW} messages WHERE key = m.parent AND number = m.number - 1)""",
+    "its conversation is missing": f"""SELECT conversation || '/m' || min(number) FROM messages m
+        WHERE {_NO_ROW} conversations WHERE id = m.conversation) GROUP BY conversation""",
+    "it does not end at a stored message": f"""SELECT path FROM chapters c
+        WHERE {_NO_ROW} messages WHERE key = c.key AND number = json_extract(c.labels, '$.last'))""",
+    "it does not begin where the chapter before it ends": """SELECT c.path FROM chapters c
+        LEFT JOIN chapters p ON p.id = c.previous
+        WHERE json_extract(c.labels, '$.first') != coalesce(json_extract(p.labels, '$.last'), 0) + 1""",
+    "the message that cites it is missing": f"""SELECT 'artifact ' || substr(sha, 1, 12) FROM artifacts a
+        WHERE {_NO_ROW} messages WHERE key = a.key)""",
+    "the view that it grew from is missing": f"""SELECT 'view ' || id || ' of ' || conversation FROM views v
+        WHERE parent IS NOT NULL AND {_NO_ROW} views WHERE id = v.parent)""",
+    "the chapter that it cites is missing": f"""SELECT 'view ' || id || ' of ' || conversation FROM views v
+        WHERE chapter IS NOT NULL AND {_NO_ROW} chapters WHERE id = v.chapter)""",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`copy` is the blob from which the file at `where` can be written again, if there is a sound one."""
+
+    where: str
+    what: str
+    copy: str | None = None
+
+    @property
+    def repairable(self) -> bool:
+        return self.copy is not None or self.where == INDEX
+
+
+@dataclass(frozen=True)
+class Report:
+    checked: dict[str, int]
+    problems: list[Problem]
+
+
+def verify(store: Store) -> Report:
+    checks: list[Callable[[Store], Iterator[Problem]]] = [_database, _links, _messages, _views, _files, _index]
+    problems: list[Problem] = []
+    checked: dict[str, int] = {}
+    with catalog.snapshot(store):
+        try:
+            for check in checks:
+                problems.extend(check(store))
+            for table in ("conversations", "messages", "chapters"):
+                checked[table] = store.one(f"SELECT count(*) FROM {table}")[0]
+            checked["artifacts"] = store.one("SELECT count(DISTINCT sha) FROM artifacts")[0]
+        except StoreError as error:
+            problems.append(Problem("database", f"checking had to stop. {error}"))
+    return Report(checked, problems)
+
+
+def repair(store: Store, problem: Problem) -> None:
+    if problem.copy:
+        with store.transaction():  # so that a file is not written back while its conversation is being forgotten
+            store.write_file(problem.where, blobs.get(store, problem.copy))
+    elif problem.where == INDEX:
+        index.clear(store)
+        index.catch_up(store)
+
+
+def _database(store: Store) -> Iterator[Problem]:
+    return (Problem("database", row[0]) for row in store.all("PRAGMA integrity_check(20)") if row[0] != "ok")
+
+
+def _links(store: Store) -> Iterator[Problem]:
+    return (Problem(row[0], what) for what, query in _BROKEN_LINKS.items() for row in store.all(query))
+
+
+def _messages(store: Store) -> Iterator[Problem]:
+    """A message's key is a hash of it and of all that came before."""
+    query = "SELECT m.*, dialect FROM messages m CROSS JOIN conversations c ON c.id = m.conversation"
+    for row in _paged(store, query):
+        try:
+            intact = extend(row["parent"], lineage.read_message(store, row["dialect"], row["body"])) == row["key"]
+        except _UNREADABLE:
+            intact = False
+        if not intact:
+            yield Problem(f"{row['conversation']}/m{row['number']}", "its text is missing or altered")
+
+
+def _views(store: Store) -> Iterator[Problem]:
+    for (sha,) in store.all("SELECT DISTINCT header FROM views"):
+        if _copy(store, sha) is None:
+            yield Problem(f"header {sha[:12]}", "its text is missing or altered")
+    for row in _paged(store, "SELECT * FROM views m"):
+        try:
+            blobs.unpack(store, row["entries"])
+            Gauge(**json.loads(row["gauge"]))
+        except _UNREADABLE:
+            yield Problem(f"view {row['id']} of {row['conversation']}", "its entries are missing or altered")
+
+
+def _files(store: Store) -> Iterator[Problem]:
+    stored = {row[0] for row in store.all("SELECT sha FROM artifacts")}
+    for sha in sorted(stored):
+        yield from _file(store, artifact_path(sha), sha, _copy(store, sha))
+    for (sha,) in store.all("SELECT sha FROM rules"):
+        yield from _file(store, rule_path(sha), sha, _copy(store, sha))
+    for row in store.all("SELECT * FROM chapters"):
+        if not _labels_agree(row):
+            yield Problem(row["path"], "its labels are unreadable, or are another chapter's")
+        data = _copy(store, row["sha"])
+        yield from _file(store, row["path"], row["sha"], data)
+        if unknown := set(_CITATION.findall(codec.decode(data or b""))) - stored:
+            for sha in unknown & _really_cited(store, row, unknown):
+                yield Problem(row["path"], f"it cites artifact {sha[:12]}, which is missing")
+
+
+def _labels_agree(row: sqlite3.Row) -> bool:
+    try:
+        chapter = chapters.from_labels(row["labels"])
+        return (chapter.id, chapter.path) == (row["id"], row["path"])
+    except _UNREADABLE:
+        return False
+
+
+def _really_cited(store: Store, row: sqlite3.Row, otherwise: set[str]) -> set[str]:
+    """A message may quote another store's chapter, citations and all."""
+    try:
+        chapter = chapters.from_labels(row["labels"])
+        holder = store.one("SELECT conversation FROM messages WHERE key = ?", [row["key"]])[0]
+        messages = lineage.load(store, holder).messages
+        return {artifact.sha for artifact in markdown.chapter_body(messages, chapter)[1]}
+    except _UNREADABLE:
+        return otherwise
+
+
+def _file(store: Store, path: str, sha: str, copy: bytes | None) -> Iterator[Problem]:
+    if copy is None:
+        yield Problem(path, "the database's copy is missing or altered")
+    if not artifacts.is_intact(store, path, sha):
+        what = "the file does not match its hash" if (store.root / path).exists() else "the file is missing"
+        yield Problem(path, what, None if copy is None else sha)
+
+
+def _index(store: Store) -> Iterator[Problem]:
+    """FTS5's own check is a write. This one finds an index that has lost rows, and so would miss matches."""
+    lost = f"""SELECT 1 FROM messages m WHERE id < ? AND {_NO_ROW} search WHERE rowid = m.id * {index.PIECES})"""
+    try:
+        store.all("SELECT rowid FROM search WHERE search MATCH 'zq*' LIMIT 1")
+        intact = not store.one(f"{lost} LIMIT 1", [index.frontier(store) // index.PIECES])
+    except StoreError:
+        intact = False
+    if not intact:
+        yield Problem(INDEX, "it does not match the messages")
+
+
+def _copy(store: Store, sha: str) -> bytes | None:
+    try:
+        return blobs.get(store, sha)
+    except StoreError:
+        return None
+
+
+def _paged(store: Store, query: str) -> Iterator[sqlite3.Row]:
+    after = 0
+    while rows := store.all(f"{query} WHERE m.id > ? ORDER BY m.id LIMIT 500", [after]):
+        yield from rows
+        after = rows[-1]["id"]

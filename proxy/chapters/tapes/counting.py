@@ -1,0 +1,57 @@
+"""Counting on a tape. A rendered prompt and its token ids would repeat the conversation where no pattern finds its
+secrets, and the proxy only wants their length. So a name stands for the prompt, and a number for the ids.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from chapters import codec
+from chapters.backends.transport import Call
+from chapters.tapes.answer import Answer
+from chapters.tapes.question import RENDER, TOKENIZE, Question
+
+_REMEMBERED = 256
+_NO_DIGITS = str.maketrans("0123456789", "ghijklmnop")  # so that a mask for dates or ports leaves a name alone
+
+
+class Abridger:
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def call(self, call: Call) -> Call:
+        """The call that a replay will make, having been given a name in place of the prompt."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            if call.path == TOKENIZE:
+                body = codec.loads(call.body)
+                return replace(call, body=codec.dumps(body | {"content": self._names[_digest(body["content"])]}))
+        return call
+
+    def answer(self, question: Question, answer: Answer) -> Answer:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            if question.route == RENDER:
+                name = f"<prompt {codec.sha256(question.body)[:20].translate(_NO_DIGITS)}>"
+                self._names[_digest(codec.loads(answer.body)["prompt"])] = name
+                if len(self._names) > _REMEMBERED:
+                    del self._names[next(iter(self._names))]
+                return _with_body(answer, {"prompt": name})
+            if question.route == TOKENIZE:
+                body = codec.loads(answer.body)
+                return _with_body(answer, body | {"tokens": len(body["tokens"]), "token_strs": None})
+        return replace(answer, chunks=()) if question.is_count and answer.status == 200 else answer
+
+
+def expanded(question: Question, answer: Answer) -> Answer:
+    """With as many token ids as there were, all of them 0."""
+    with suppress(ValueError, LookupError, TypeError):
+        if question.route == TOKENIZE:
+            body = codec.loads(answer.body)
+            return _with_body(answer, body | {"tokens": [0] * body["tokens"]})
+    return answer
+
+
+def _digest(text: str) -> str:
+    return codec.sha256(codec.encode(text))
+
+
+def _with_body(answer: Answer, body: object) -> Answer:
+    return replace(answer, chunks=[(answer.milliseconds - answer.wait, codec.dumps(body))])

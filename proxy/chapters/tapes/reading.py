@@ -1,0 +1,152 @@
+"""What a tape says, for people: its exchanges as conversation, its totals, and how it differs from another."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from chapters import codec
+from chapters.codec import Json
+from chapters.conversation.message import Message
+from chapters.dialects import DIALECTS
+from chapters.dialects.base import Request, Round
+from chapters.errors import ChaptersError, ServerError
+from chapters.tapes import difference, file
+from chapters.tapes.difference import Difference
+from chapters.tapes.file import Exchange
+from chapters.tapes.matching import Masks
+
+SUFFIX = ".tape"
+
+
+@dataclass(frozen=True)
+class Spoken:
+    """An exchange that holds a conversation. `round` is the reply, as far as it came."""
+
+    request: Request
+    messages: list[Message]
+    round: Round
+
+
+@dataclass(frozen=True)
+class Summary:
+    path: str
+    bytes: int
+    exchanges: int
+    replies: int
+    prompt_tokens: int
+    cached_tokens: int
+    seconds: float
+    models: list[str]
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    request: str
+    status: int
+    end: str
+    messages: int | None
+    prompt_tokens: int | None
+    cached_tokens: int | None
+    seconds: float
+    reply: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """Exchange numbers on the two tapes. One is None where only the other tape has an exchange."""
+
+    first: int | None
+    second: int | None
+    place: str
+    in_first: str
+    in_second: str
+
+
+def spoken(exchange: Exchange) -> Spoken | None:
+    dialect = next((each for each in DIALECTS.values() if each.path == exchange.question.route), None)
+    try:
+        if not dialect or not (request := dialect.parse(exchange.question.body)):
+            return None
+        messages = [message for _, message in dialect.read(request.items)]
+    except ValueError:
+        return None
+    relay = dialect.relay(request, ())
+    relay.begin()
+    with suppress(ServerError, ValueError, LookupError, TypeError, AttributeError):
+        for _, data in exchange.answer.chunks:
+            relay.event(data) if request.stream else relay.whole(data)
+    return Spoken(request, messages, relay.round)
+
+
+def tapes_in(paths: Sequence[Path]) -> list[Path]:
+    """Files as they are, and the tapes in folders, whatever they are called."""
+
+    def is_tape(path: Path) -> bool:
+        with suppress(OSError, ChaptersError), path.open("rb") as opened:
+            return file.is_tape(opened.read(4)) and (path.suffix == SUFFIX or file.read(path) is not None)
+        return False
+
+    return [found for path in paths for found in (filter(is_tape, sorted(path.iterdir())) if path.is_dir() else [path])]
+
+
+def summary(path: Path) -> Summary:
+    exchanges = file.read(path)
+    replies = list(filter(None, map(spoken, exchanges)))
+    return Summary(
+        str(path),
+        path.stat().st_size,
+        len(exchanges),
+        len(replies),
+        sum(each.round.usage.prompt or 0 for each in replies),
+        sum(each.round.usage.cached or 0 for each in replies),
+        sum(each.answer.milliseconds for each in exchanges) / 1000,
+        sorted({each.request.model for each in replies}),
+    )
+
+
+def row(exchange: Exchange) -> Row:
+    question, answer, said = exchange.question, exchange.answer, spoken(exchange)
+    usage = (said.round if said else Round()).usage
+    text = said.round.message().document if said and said.round.started else answer.error
+    return Row(
+        exchange.number,
+        f"{question.method} {question.path}",
+        answer.status,
+        answer.end,
+        len(said.messages) if said else None,
+        usage.prompt,
+        usage.cached,
+        answer.milliseconds / 1000,
+        text or answer.body.decode(errors="replace")[:200],
+    )
+
+
+def whole(exchanges: Sequence[Exchange], number: int) -> Json:
+    if not 1 <= number <= len(exchanges):
+        raise ChaptersError(f"There is no exchange {number}; the tape has {len(exchanges):,}.")
+    exchange = exchanges[number - 1]
+    chunks = [(pause, data.decode(errors="replace")) for pause, data in exchange.answer.chunks]
+    given = {"time": exchange.time, "body": codec.loads(exchange.question.body)}
+    return vars(row(exchange)) | given | vars(exchange.answer) | {"chunks": chunks}
+
+
+def changes(first: Sequence[Exchange], second: Sequence[Exchange], masks: Masks) -> Iterator[Change]:
+    """Exchanges are paired in order. Lookups, timing and the ids that a server makes up do not count."""
+    for one, other in zip_longest(*([e for e in tape if not e.question.is_lookup] for tape in (first, second))):
+        if one and other:
+            found = difference.between(masks(one.question), masks(other.question))
+            found = found or difference.between_values(_gist(one), _gist(other), "reply")
+        else:
+            found = Difference("the exchange", *(each.question.path if each else "(nothing)" for each in (one, other)))
+        if found:
+            numbers = one.number if one else None, other.number if other else None
+            yield Change(*numbers, found.place, found.recorded, found.asked)
+
+
+def _gist(exchange: Exchange) -> Json:
+    answer, said = exchange.answer, spoken(exchange)
+    text = said.round.message().document if said and answer.status == 200 else answer.body.decode(errors="replace")
+    return {"status": answer.status, "end": answer.end, "text": text}

@@ -1,0 +1,74 @@
+"""A real proxy on a scratch store, and the harness that sends it a transcript."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+import msgspec
+
+from chapters import codec
+from chapters.conversation.message import Message
+from chapters.dialects import DIALECTS
+from chapters.dialects.base import Prompt, server_error
+from chapters.dialects.chat import prompt_fields
+from chapters.errors import ChaptersError
+from chapters.http.run import running
+from chapters.settings import Settings
+from chapters.store.database import Store
+from chapters.testing.simulator import Scripted
+from chapters.testing.transcript import Transcript
+from chapters.usage import report
+from chapters.usage.report import Report
+
+THINKING_SECONDS = 30  # that a person takes over a reply, during which the server is free
+# Whatever would reach beyond the rehearsal, or change what it is.
+_APART = ("host", "key", "project", "shadow", "record", "replay", "enrich")
+
+
+@dataclass(frozen=True)
+class Stage:
+    address: str
+    store: Store
+    server: Scripted
+    client: aiohttp.ClientSession
+
+    async def ask(self, transcript: Transcript, at: int, model: str, first: Sequence[Message] = ()) -> float:
+        """Send the history before message `at`. The model says `first`, then that message. Returns the seconds."""
+        reply = transcript.messages[at]
+        self.server.script.clear()
+        self.server.script.extend([*first, reply])
+        self.server.used.clear()
+        fields = prompt_fields(Prompt(transcript.header, transcript.messages[:at])) | {"model": codec.dumps(model)}
+        before, began = asyncio.all_tasks(), time.monotonic()
+        async with self.client.post(self.address + DIALECTS["chat"].path, data=codec.join_object(fields)) as response:
+            body = await response.read()
+        seconds = time.monotonic() - began
+        if response.status != 200:
+            reason = server_error(codec.loads(body), response.status)
+            raise ChaptersError(f"The request for message m{at + 1} of {transcript.name} failed: {reason}")
+        # While the person reads, the proxy gets on with whatever the request set going.
+        while not reply.calls and (started := asyncio.all_tasks() - before):
+            if (await asyncio.wait(started, timeout=THINKING_SECONDS))[1]:
+                break
+        return seconds
+
+    def reports(self, latest: int) -> list[Report]:
+        return report.latest(self.store, latest)
+
+
+@asynccontextmanager
+async def staged(settings: Settings, server: Scripted, api_key: str = "") -> AsyncIterator[Stage]:
+    headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
+    with tempfile.TemporaryDirectory(prefix="chapters-", ignore_cleanup_errors=True) as scratch:
+        defaults = {name: getattr(Settings(), name) for name in _APART}
+        settings = msgspec.structs.replace(settings, store=scratch, **defaults)
+        connector = aiohttp.TCPConnector(force_close=True)  # so that no task outlives its request
+        async with (
+            aiohttp.ClientSession(connector=connector, headers=headers, timeout=aiohttp.ClientTimeout()) as client,
+            running(settings, server) as address,
+        ):
+            yield Stage(address, Store(settings.store_path, readonly=True), server, client)

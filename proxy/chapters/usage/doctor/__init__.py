@@ -1,0 +1,95 @@
+"""Checking a server before a conversation depends on it. Only a probe makes it evaluate anything."""
+
+from collections.abc import AsyncIterator
+
+from chapters import codec
+from chapters.backends.model import Backend, Model
+from chapters.backends.transport import Call, Http, Transport
+from chapters.conversation.message import Message, PromptHeader
+from chapters.dialects.base import Prompt
+from chapters.dialects.chat import prompt_fields
+from chapters.errors import ChaptersError, ServerError
+from chapters.settings import Settings
+from chapters.usage.doctor.check import Check
+from chapters.usage.doctor.probe import probe_cache
+from chapters.usage.doctor.template import check_template
+
+_SMALL_WINDOW = 16_384  # the system prompt and tools of most harnesses take half of this or more
+
+
+async def examine(settings: Settings, name: str, api_key: str, probe: bool) -> list[Check]:
+    transport, checks = Http(settings.server_root), []
+    headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
+    try:
+        async for check in _checks(Backend(transport, settings), name, headers, probe):
+            checks.append(check)
+    except ChaptersError as error:
+        remedies = dict.fromkeys((401, 403), "give its key with --api-key") | {502: "start it, or give --upstream"}
+        checks.append(Check("server", "fail", str(error), remedies.get(error.status, "")))
+    finally:
+        await transport.close()
+    return checks
+
+
+async def _checks(backend: Backend, name: str, headers: dict[str, str], probe: bool) -> AsyncIterator[Check]:
+    transport = backend.transport
+    if not (name or probe) and await _props(transport, headers, "role") == "router":
+        raise ChaptersError("This is a router, and asking it about a model loads that one. Name it with --model.")
+    model = await backend.model(name or await _first_model(transport, headers), headers)
+    yield Check("server", "ok", f"{model.knowledge.found.kind} at {backend.settings.server_root}, model {model.name}")
+    yield _window(model)
+    yield await _counting(model)
+    if model.is_llama:
+        yield _slots(await _props(transport, headers, "total_slots"))
+        for check in await check_template(transport, model.name, headers):
+            yield check
+    if probe:
+        async for check in probe_cache(transport, model.name, headers):
+            yield check
+    else:
+        yield Check("cache", "skip", "not tested, since that may evict a live conversation", "add --probe to test it")
+
+
+async def _first_model(transport: Transport, headers: dict[str, str]) -> str:
+    match await transport.json(Call("GET", "/v1/models", headers)):
+        case {"data": [{"id": str(name)}, *_]}:
+            return name
+    raise ChaptersError("The server lists no model. Name one with --model.")
+
+
+async def _props(transport: Transport, headers: dict[str, str], name: str) -> object:
+    try:
+        props = await transport.json(Call("GET", "/props", headers))
+    except ServerError:
+        return None
+    return props.get(name) if isinstance(props, dict) else None
+
+
+def _window(model: Model) -> Check:
+    try:
+        window = model.window
+    except ChaptersError:
+        return Check("window", "fail", "the server does not report one", "give `chapters serve` --window N")
+    if window < _SMALL_WINDOW:
+        remedy = "raise llama-server's -c, which -np divides among the slots, or vLLM's --max-model-len"
+        return Check("window", "warn", f"{window:,} tokens, which leaves most harnesses little room", remedy)
+    return Check("window", "ok", f"{window:,} tokens")
+
+
+async def _counting(model: Model) -> Check:
+    fields = prompt_fields(Prompt(PromptHeader(), [Message("user", "Count this.")])) | {
+        "model": codec.dumps(model.name)
+    }
+    if await model.count(fields):
+        return Check("counting", "ok", "the server counts tokens exactly")
+    remedy = "give `chapters serve` --tokenizer NAME"
+    return Check("counting", "warn", "the server cannot count, so sizes are estimates with a margin", remedy)
+
+
+def _slots(slots: object) -> Check:
+    if not isinstance(slots, int):
+        return Check("slots", "skip", "the server does not say how many it has")
+    if slots == 1:
+        return Check("slots", "ok", "one, with the whole window")
+    finding = f"{slots}; unless -np was given without -kvu they share one window, and requests at once can overflow it"
+    return Check("slots", "warn", finding, "start llama-server with -np N, and -c of N times the window")

@@ -1,0 +1,106 @@
+import gzip
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from chapters.cli import main
+from chapters.dialects.chat import read_message
+from chapters.testing import transcript
+from chapters.testing.visibility import Share, Visibility
+from tests.support.chat import SYSTEM, TOOLS, Harness, call, log_text, recalls, result, says, step, steps, user
+from tests.support.dialects import PATHS
+from tests.tapes.record import TAPES
+
+HISTORY = [SYSTEM, user("Check every part."), *step(99, log_text("big", 900)), *steps(14), says("All is well.")]
+
+
+def bench(*words):
+    return CliRunner().invoke(main, ["bench", *map(str, words)])
+
+
+def scores(*words):
+    done = bench(*words, "--json")
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout)["scores"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(history=HISTORY):
+        (tmp_path / "run.json").write_text(json.dumps({"messages": history, "tools": TOOLS}))
+        return tmp_path / "run.json"
+
+    return save
+
+
+def test_the_modelled_wait_is_the_uncached_tokens_at_the_prefill_rate(saved):
+    [score] = scores(saved(), "--window", 8192, "--prefill-rate", 50)
+    assert (score["requests"], score["deferrals"], score["arrived_whole"]) == (16, 1, {"seen": 15, "of": 16})
+    assert score["continuations"] >= 1
+    assert score["wait_seconds"] == pytest.approx((score["prompt_tokens"] - score["cached_tokens"]) / 50)
+
+
+def test_settings_are_compared_side_by_side(saved, tmp_path):
+    for name, window in (("small", 4096), ("large", 65536)):
+        (tmp_path / name).write_text(f"window = {window}\nstore = '{tmp_path / 'mine'}'")
+    small, large = scores(saved(), "--config", tmp_path / "small", "--config", tmp_path / "large")
+    assert small["continuations"] > large["continuations"] == 0
+    assert not (tmp_path / "mine").exists()
+
+
+def test_the_table_totals_several_files_and_says_that_times_are_modelled(saved, tmp_path):
+    (tmp_path / "list.gz").write_bytes(gzip.compress(json.dumps(HISTORY[:5]).encode()))
+    lines = bench(saved(HISTORY[:7]), tmp_path / "list.gz", TAPES / "smollm2-messages.tape").stdout.splitlines()
+    assert [line.split()[0] for line in lines[2:6]] == ["3", "2", "2", "7"]
+    assert "modelled" in lines[-1]
+
+
+@pytest.mark.llama(window=4096)
+def test_a_real_server_gives_its_own_counts(llama, saved):
+    [score] = scores(saved([*HISTORY[:2], *steps(7, lines=30), says()]), "--upstream", llama.url)
+    tasks = llama.tasks()
+    assert (score["window"], score["requests"]) == (4096, 8)
+    assert score["continuations"] >= 1
+    assert score["cached_tokens"] == sum(task.cached for task in tasks[:8]) > 0
+
+
+@pytest.mark.parametrize("dialect", PATHS)
+def test_a_tape_gives_back_the_conversation_across_continuations(model, start_proxy, tmp_path, dialect):
+    history = [*HISTORY[:2], *steps(14)]
+    proxy = start_proxy(model.url, "--record", tmp_path / "tape")
+    with Harness(proxy.url, model, dialect=dialect) as harness:
+        harness.play(history[:-3])
+        harness.ask([SYSTEM, user("Name this chat.")], says("Checks"))
+        harness.ask(history[:-2], history[-2])
+        harness.ask(history, recalls(ref="m3"), says("All is well."))
+    assert "continued" in proxy.log()
+    main_line, title = transcript.load(tmp_path / "tape")
+    assert [message.text for message in main_line.messages] == [*(m["content"] for m in history[1:]), "All is well."]
+    assert (len(title.messages), len(main_line.header.tools)) == (2, len(TOOLS))
+
+
+def test_an_edit_counts_as_seen_only_while_its_text_is_in_view():
+    line = "def total(prices): return sum(prices)"
+    edit = says(None, call("e", "edit", path="shop/cart.py", old_string=line, new_string="pass"))
+    past = [user("Fix it."), says(None, call("r", "read", path="shop/cart.py")), result("r", line)]
+    *history, reply = (read_message(json.dumps(message).encode()) for message in [*past, edit])
+    visibility = Visibility()
+    visibility.score(history, reply, view=history)
+    visibility.score(history, reply, view=history[:2])
+    assert (visibility.edits, visibility.paths) == (Share(1, 2), Share(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"role,content\n", "neither a tape nor"),
+        (b'{"messages": [{"role": "robot"}]}', "'role' must be one of"),
+        (b'[{"role": "user", "content": "Hi"}]', "nothing to play"),
+        (gzip.compress(b"[]" * 100)[:-9], "Cannot read"),
+    ],
+)
+def test_bad_input_is_named(tmp_path, data, reason):
+    (tmp_path / "bad").write_bytes(data)
+    done = bench(tmp_path / "bad")
+    assert (done.exit_code, reason in done.stderr) == (1, True), done.output
