@@ -12,7 +12,7 @@ from chapters.conversation.identity import History
 from chapters.conversation.message import Message, PromptHeader
 from chapters.errors import ChaptersError
 from chapters.features.steering import ranges, table
-from chapters.features.steering.desk import Desk
+from chapters.features.steering.context import CommandContext
 from chapters.recall import recall_lines
 from chapters.recall.references import Past
 from chapters.recall.tool import Recall
@@ -126,7 +126,8 @@ def test_any_commands_get_a_receipt_or_a_refusal(past, commands):
         known = lineage.identify(past.store, History(context.history.scope), context.messages, 1)
         try:
             said = table.run_line(
-                Desk(past.store, context.settings, known, View(PromptHeader()), 8192, "chat"), f"{verb} {rest}"
+                CommandContext(past.store, context.settings, known, View(PromptHeader()), 8192, "chat"),
+                f"{verb} {rest}",
             ).receipt
         except ChaptersError as error:
             assert error.status < 500

@@ -7,7 +7,7 @@ from chapters.engine.intake import HarnessRequest
 from chapters.engine.services import Services
 from chapters.engine.session import Fitter
 from chapters.features.steering import table
-from chapters.features.steering.desk import Desk
+from chapters.features.steering.context import CommandContext
 from chapters.http.steering import receipt
 from chapters.recall import tool as recall
 from chapters.settings import Settings
@@ -58,7 +58,9 @@ class Answerer:
             self._record.recalls += 1
             return recall.Recall(fitter.past, context.counter, tokens).answer_call(call.values)
         history = fitter.arrival.history
-        desk = Desk(self._services.store, context.settings, history, fitter.view, context.budget.window, "tool")
-        text = receipt(desk, str((call.values or {}).get("command", "help")))
+        command_context = CommandContext(
+            self._services.store, context.settings, history, fitter.view, context.budget.window, "tool"
+        )
+        text = receipt(command_context, str((call.values or {}).get("command", "help")))
         start = context.counter.clip(text, tokens)
         return text if start == text else f"{start}\n[The rest does not fit. Ask for a narrower range.]"

@@ -13,7 +13,7 @@ from chapters.dialects.base import Prompt
 from chapters.engine.intake import HarnessRequest
 from chapters.engine.services import Services
 from chapters.errors import ChaptersError, StoreError
-from chapters.features.steering import effects, telling
+from chapters.features.steering import effects, notes
 from chapters.features.steering.state import Continue
 from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
@@ -130,7 +130,7 @@ class Fitter:
         def look_up() -> tuple[Brief, Sequence[Chapter]]:
             chosen = chapters.chain(store, chapter)
             known = chosen if chosen[: len(full.chapters)] == full.chapters and chosen else full.chapters
-            return telling.brief_for(store, history, self.context), known if chapter else chapters.along(
+            return notes.brief_for(store, history, self.context), known if chapter else chapters.along(
                 store, history, known
             )
 

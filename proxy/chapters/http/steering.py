@@ -12,7 +12,7 @@ from chapters.engine.intake import HarnessRequest
 from chapters.engine.services import SERVICES, Services
 from chapters.errors import ChaptersError, StoreError
 from chapters.features.steering import messages, table
-from chapters.features.steering.desk import Desk, owners_desk
+from chapters.features.steering.context import CommandContext, owner_context
 from chapters.features.steering.state import Outcome
 from chapters.http import guards
 from chapters.http.body import read_body
@@ -49,19 +49,19 @@ async def answer_command(
         if not window:
             with suppress(ChaptersError):
                 window = (await services.backend.model(request.model, headers)).window
-        desk = Desk(services.store, services.settings, arrival.history, view, window, "chat")
-        text = f"{RECEIPT} {await asyncio.to_thread(receipt, desk, line)}"
+        context = CommandContext(services.store, services.settings, arrival.history, view, window, "chat")
+        text = f"{RECEIPT} {await asyncio.to_thread(receipt, context, line)}"
     relay = arrival.dialect.relay(request, ())
     body = relay.say(text) + relay.finish()
     return await outlet.end_stream(body) if request.stream else outlet.whole(body)
 
 
-def receipt(desk: Desk, line: str) -> str:
+def receipt(context: CommandContext, line: str) -> str:
     """A refusal is an answer too: an HTTP error would only make the harness try again."""
     try:
-        if not desk.history.durable:
+        if not context.history.durable:
             raise StoreError("The store cannot be written.")
-        return table.run_line(desk, line).receipt
+        return table.run_line(context, line).receipt
     except ChaptersError as error:
         return f"Nothing was changed. {error}"
 
@@ -78,8 +78,8 @@ async def _steer(request: web.Request) -> web.Response:
     services, arguments, path = request.app[SERVICES], await _arguments(request), request.match_info
 
     def run() -> Outcome:
-        desk = owners_desk(services.store, services.settings, path["conversation"])
-        return table.run(desk, path["verb"], arguments)
+        context = owner_context(services.store, services.settings, path["conversation"])
+        return table.run(context, path["verb"], arguments)
 
     return _reported(await asyncio.to_thread(run))
 

@@ -16,11 +16,11 @@ def command(settings: Settings, conversation: str, words: tuple[str, ...], as_js
     The verbs are those of `::chapters` in a chat; `chapters steer ID help` lists them.
     """
     from chapters.features.steering import table
-    from chapters.features.steering.desk import owners_desk
+    from chapters.features.steering.context import owner_context
     from chapters.store.database import Store
 
     store = Store(settings.store_path, create=False)
-    outcome = table.run_words(owners_desk(store, settings, conversation, settings.project), words)
+    outcome = table.run_words(owner_context(store, settings, conversation, settings.project), words)
     if as_json:
         output.print_json({"receipt": outcome.receipt, **outcome.data})
     else:

@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import replace
 
 from chapters.errors import ChaptersError
-from chapters.features.steering import plan, ranges, telling
-from chapters.features.steering.desk import Desk
+from chapters.features.steering import notes, plan, ranges
+from chapters.features.steering.context import CommandContext
 from chapters.features.steering.plan import Planned
 from chapters.features.steering.state import Continue, Outcome, Resume
 from chapters.store import catalog, chapters, links
@@ -16,92 +16,96 @@ from chapters.window.view import Chapter
 _NOTE_SHARE = 8  # a handoff note may take one part in this many of the room
 
 
-def status(desk: Desk) -> Outcome:
-    written = desk.stored.chapters
-    data: dict[str, object] = {"conversation": desk.history.conversation, "messages": desk.count}
-    lines = [f"Conversation {desk.history.conversation}: {desk.count:,} messages, {len(written)} chapters."]
-    if desk.window:
-        tokens, limit = meter.measure(desk.view, desk.context).tokens, desk.context.budget.limit
-        data |= {"tokens": tokens, "limit": limit, "window": desk.window}
-        lines.append(f"The view is about {tokens:,} tokens of {desk.window:,}, and continues by itself at {limit:,}.")
-    if desk.state.active:
-        lines.append(f"Active thread: {telling.thread_line(desk.state.thread(desk.state.active))}")
-    return Outcome("\n".join(lines), data | {"chapters": len(written), "active": desk.state.active})
+def status(context: CommandContext) -> Outcome:
+    written = context.stored.chapters
+    data: dict[str, object] = {"conversation": context.history.conversation, "messages": context.count}
+    lines = [f"Conversation {context.history.conversation}: {context.count:,} messages, {len(written)} chapters."]
+    if context.window:
+        tokens, limit = meter.measure(context.view, context.window_context).tokens, context.window_context.budget.limit
+        data |= {"tokens": tokens, "limit": limit, "window": context.window}
+        lines.append(
+            f"The view is about {tokens:,} tokens of {context.window:,}, and continues by itself at {limit:,}."
+        )
+    if context.state.active:
+        lines.append(f"Active thread: {notes.thread_line(context.state.thread(context.state.active))}")
+    return Outcome("\n".join(lines), data | {"chapters": len(written), "active": context.state.active})
 
 
-def segment(desk: Desk) -> Outcome:
-    known = desk.stored.chapters
-    proposed = segmentation.new_chapters(known, _end(desk), desk.context)[len(known) :]
-    described = [_described(chapter, desk) for chapter in proposed]
+def segment(context: CommandContext) -> Outcome:
+    known = context.stored.chapters
+    proposed = segmentation.new_chapters(known, _end(context), context.window_context)[len(known) :]
+    described = [_described(chapter, context) for chapter in proposed]
     lines = []
     for chapter in proposed:
-        sizes = ", ".join(f"m{number} {tokens:,}" for number, tokens in _results(chapter, desk).items())
+        sizes = ", ".join(f"m{number} {tokens:,}" for number, tokens in _results(chapter, context).items())
         lines += [toc.chapter_line(chapter), *([f"  results, in tokens: {sizes}"] if sizes else [])]
     how = 'Accept with `continue [NOTE]`, or give your own: `continue chapter="m1-m9 Title" chapter=... inline=m4`.'
     return Outcome("\n".join([*lines, how]), {"chapters": described})
 
 
-def continue_(desk: Desk, note: str = "", chapter: str = "", inline: str = "") -> Outcome:
+def continue_(context: CommandContext, note: str = "", chapter: str = "", inline: str = "") -> Outcome:
     """`chapter` has one `RANGE TITLE | SUMMARY` a line. `inline` names results to keep inside their chapters."""
-    context, known = desk.context, desk.stored.chapters
-    if (size := context.counter.text(note)) > (most := context.budget.room // _NOTE_SHARE):
+    window_context, known = context.window_context, context.stored.chapters
+    if (size := window_context.counter.text(note)) > (most := window_context.budget.room // _NOTE_SHARE):
         raise ChaptersError(f"The note is about {size:,} tokens, and this window leaves {most:,} for one. Shorten it.")
-    kept_inline = ranges.numbers(ranges.parse(inline, desk.count)) if inline else set()
-    if strays := sorted(n for n in kept_inline if desk.history.messages[n - 1].role not in ("tool", "user")):
+    kept_inline = ranges.numbers(ranges.parse(inline, context.count)) if inline else set()
+    if strays := sorted(n for n in kept_inline if context.history.messages[n - 1].role not in ("tool", "user")):
         raise ChaptersError(f"Only results can stay inline, and these are none: {ranges.written(ranges.of(strays))}.")
-    if early := sorted(n for n in kept_inline if n < _start(desk)):
+    if early := sorted(n for n in kept_inline if n < _start(context)):
         raise ChaptersError(f"A chapter is never rewritten, and one holds {ranges.written(ranges.of(early))} already.")
     archived = list(known)
-    for each in _chosen(desk, chapter):
-        made = segmentation.describe(archived[-1] if archived else None, each.first, each.last, context)
+    for each in _chosen(context, chapter):
+        made = segmentation.describe(archived[-1] if archived else None, each.first, each.last, window_context)
         archived.append(_edited(made, each, tuple(sorted(n for n in kept_inline if each.first <= n <= each.last))))
-    chapters.save(desk.store, desk.history, archived)
+    chapters.save(context.store, context.history, archived)
 
-    briefed = replace(context, brief=replace(telling.brief_for(desk.store, desk.history, context), handoff=note))
-    before = meter.measure(desk.view, context).tokens
-    after = meter.measure(continued(desk.view, archived, 0, briefed), briefed).tokens
+    briefed = replace(
+        window_context, brief=replace(notes.brief_for(context.store, context.history, window_context), handoff=note)
+    )
+    before = meter.measure(context.view, window_context).tokens
+    after = meter.measure(continued(context.view, archived, 0, briefed), briefed).tokens
     new = archived[len(known) :]
-    files = {str(desk.store.root / each.path): chapters.file_sha(desk.store, each) for each in new}
+    files = {str(context.store.root / each.path): chapters.file_sha(context.store, each) for each in new}
     lines = [
         f"Archived m{new[0].first}-m{new[-1].last}. The next request starts from the table of contents: about "
         f"{before:,} tokens before, {after:,} after.",
         *(f"{path}  sha256 {sha}" for path, sha in files.items()),
     ]
     data: dict[str, object] = {"before": before, "after": after, "files": files}
-    return Outcome("\n".join(lines), data, desk.state.but(handoff=note), (Continue(archived[-1].id),), changes=True)
+    return Outcome("\n".join(lines), data, context.state.but(handoff=note), (Continue(archived[-1].id),), changes=True)
 
 
-def resume(desk: Desk, conversation: str) -> Outcome:
-    scope = desk.history.scope
-    if desk.asker == "owner":
-        conversation = catalog.find(desk.store, conversation).id
+def resume(context: CommandContext, conversation: str) -> Outcome:
+    scope = context.history.scope
+    if context.asker == "owner":
+        conversation = catalog.find(context.store, conversation).id
     query = "SELECT title FROM conversations WHERE (id, owner, project) = (?, ?, ?) AND id != ?"
-    row = desk.store.one(query, [conversation, scope.owner, scope.project, desk.history.conversation])
+    row = context.store.one(query, [conversation, scope.owner, scope.project, context.history.conversation])
     if row is None:
         raise ChaptersError(
             f"There is no other conversation {conversation[:64]!r} under this API key and project.", 404
         )
-    links.link(desk.store, desk.history, desk.count, conversation)
+    links.link(context.store, context.history, context.count, conversation)
     receipt = f"Resuming {conversation} ({row['title']}). Its table of contents goes with your next message."
     return Outcome(receipt, {"resumed": conversation}, effects=(Resume(conversation),), changes=True)
 
 
-def _end(desk: Desk) -> int:
-    if desk.finished < _start(desk):
+def _end(context: CommandContext) -> int:
+    if context.finished < _start(context):
         raise ChaptersError("There is nothing to archive: no step has finished since the last chapter.")
-    return desk.finished
+    return context.finished
 
 
-def _start(desk: Desk) -> int:
-    return desk.stored.chapters[-1].last + 1 if desk.stored.chapters else 1
+def _start(context: CommandContext) -> int:
+    return context.stored.chapters[-1].last + 1 if context.stored.chapters else 1
 
 
-def _chosen(desk: Desk, given: str) -> list[Planned]:
+def _chosen(context: CommandContext, given: str) -> list[Planned]:
     """Ranges that cover what is to be archived exactly once."""
-    expected, end = _start(desk), _end(desk)
+    expected, end = _start(context), _end(context)
     if not given.strip():
-        return [Planned(first, last) for first, last in segmentation.ranges(expected, end, desk.context)]
-    chosen = plan.parse(given, desk.count)
+        return [Planned(first, last) for first, last in segmentation.ranges(expected, end, context.window_context)]
+    chosen = plan.parse(given, context.count)
     for first, last in [*((each.first, each.last) for each in chosen), (end + 1, end)]:
         if last > end:
             raise ChaptersError(f"m{first}-m{last} goes past the last finished step, which ends at m{end}.")
@@ -110,7 +114,7 @@ def _chosen(desk: Desk, given: str) -> list[Planned]:
             raise ChaptersError(f"The chapters overlap: {twice} would be archived twice.")
         if first > expected:
             raise ChaptersError(f"The chapters leave a gap: {ranges.written(((expected, first - 1),))} is in none.")
-        desk.require_whole_steps(first, last)
+        context.require_whole_steps(first, last)
         expected = last + 1
     return chosen
 
@@ -123,13 +127,17 @@ def _edited(chapter: Chapter, planned: Planned, inline: tuple[int, ...]) -> Chap
     return replace(chapter, id=identity, title=planned.title or chapter.title, summary=planned.summary, inline=inline)
 
 
-def _described(chapter: Chapter, desk: Desk) -> dict[str, object]:
-    results = [{"message": number, "tokens": tokens} for number, tokens in _results(chapter, desk).items()]
+def _described(chapter: Chapter, context: CommandContext) -> dict[str, object]:
+    results = [{"message": number, "tokens": tokens} for number, tokens in _results(chapter, context).items()]
     labels = {"title": chapter.title, "summary": toc.chapter_summary(chapter), "tokens": chapter.tokens}
     return {"first": chapter.first, "last": chapter.last, **labels, "results": results}
 
 
-def _results(chapter: Chapter, desk: Desk) -> dict[int, int]:
+def _results(chapter: Chapter, context: CommandContext) -> dict[int, int]:
     """Each result's size as the tool gave it, however it appears in the view."""
-    messages = enumerate(desk.history.messages[chapter.first - 1 : chapter.last], chapter.first)
-    return {number: desk.context.counter.message(message) for number, message in messages if message.role == "tool"}
+    messages = enumerate(context.history.messages[chapter.first - 1 : chapter.last], chapter.first)
+    return {
+        number: context.window_context.counter.message(message)
+        for number, message in messages
+        if message.role == "tool"
+    }

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from chapters.conversation.identity import History
-from chapters.features.steering import folds, journal, telling, turns
+from chapters.features.steering import folds, journal, turns
+from chapters.features.steering.notes import ACTIVE, RECEIVED, active_thread, received_text, resumed, rules_text
 from chapters.features.steering.state import Delivery, Effect, Fold, Notice, Quote, Resume
 from chapters.store import links
 from chapters.store.database import Store
@@ -27,14 +28,14 @@ def due(store: Store, history: History, view: View | None) -> list[Effect]:
     effects = journal.effects_since(
         store, history, seen - bool(seen and history.messages[seen - 1].role == "assistant")
     )
-    if not seen and (text := telling.rules_text(store, history)):
+    if not seen and (text := rules_text(store, history)):
         effects.insert(0, Notice(f"{_RULES}\n{text}", in_toc=True))
     if links.link_if_compacted(store, history, seen + 1):
         effects += [Notice(_COMPACTED.format(earlier), in_toc=True) for earlier in links.linked(store, history)[:1]]
     if spans := [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]:
         standing = _standing(store, history)
         effects = [structs.replace(each, standing=standing) if isinstance(each, Fold) else each for each in effects]
-        if view and any(telling.ACTIVE in folds.text_within(view, *span, history.messages) for span in spans):
+        if view and any(ACTIVE in folds.text_within(view, *span, history.messages) for span in spans):
             effects.append(Quote())
     return effects
 
@@ -55,17 +56,17 @@ def notes(store: Store, effects: Sequence[Effect], seen: int, continued: bool, c
         elif isinstance(effect, Delivery):
             found.append(f"{_FROM} {effect.sender}]\n{quoting.quoted(effect.text)}")
         elif isinstance(effect, Resume) and effect.conversation in links.linked(store, context.history):
-            found.append(telling.resumed(store, effect.conversation, context))
+            found.append(resumed(store, effect.conversation, context))
     if Quote() in effects and not continued:
         state = turns.settled(journal.state_of(store, context.history), context.messages)
-        found.append(telling.active_thread(state, context))
+        found.append(active_thread(state, context))
     return found
 
 
 def _standing(store: Store, history: History) -> tuple[tuple[str, str], ...]:
-    rules, received = telling.rules_text(store, history), telling.received_text(store, history)
+    rules, received = rules_text(store, history), received_text(store, history)
     return (
         (_RULES, rules and f"{_RULES}\n{rules}"),
         *((f"{earlier}/m1", _GOES_ON.format(earlier)) for earlier in links.linked(store, history)),
-        *((mark, received) for mark in (_FROM, telling.RECEIVED)),
+        *((mark, received) for mark in (_FROM, RECEIVED)),
     )

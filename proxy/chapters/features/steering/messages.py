@@ -5,7 +5,7 @@ import re
 from chapters import codec
 from chapters.errors import ChaptersError
 from chapters.features.steering import journal
-from chapters.features.steering.desk import Desk
+from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Delivery, Outcome
 from chapters.store import artifacts, lineage, rules
 from chapters.store.database import Store
@@ -32,27 +32,27 @@ def deliver(
     return Outcome(f"The message goes to {target} with its next request.", {"sent": target}, changes=True)
 
 
-def send(desk: Desk, conversation: str, text: str) -> Outcome:
-    if desk.asker == "owner":
-        return deliver(desk.store, conversation, text)
-    scope = desk.history.scope
-    if desk.asker == "tool" and not scope.project:
+def send(context: CommandContext, conversation: str, text: str) -> Outcome:
+    if context.asker == "owner":
+        return deliver(context.store, conversation, text)
+    scope = context.history.scope
+    if context.asker == "tool" and not scope.project:
         raise ChaptersError("A model can send messages only within a project, and this conversation is in none.")
     query = "SELECT 1 FROM conversations WHERE (id, owner, project) = (?, ?, ?)"
-    if not desk.store.one(query, [conversation, scope.owner, scope.project]):
+    if not context.store.one(query, [conversation, scope.owner, scope.project]):
         raise ChaptersError(f"There is no conversation {conversation[:64]!r} under this API key and project.", 404)
-    who = "the model" if desk.asker == "tool" else "the user"
-    return deliver(desk.store, conversation, text, f"{who} in conversation {desk.history.conversation}")
+    who = "the model" if context.asker == "tool" else "the user"
+    return deliver(context.store, conversation, text, f"{who} in conversation {context.history.conversation}")
 
 
-def propose_rule(desk: Desk, text: str, category: str = "general") -> Outcome:
+def propose_rule(context: CommandContext, text: str, category: str = "general") -> Outcome:
     if _SUBCOMMAND.fullmatch(text):
         raise ChaptersError(
             "Here `rule TEXT` only proposes a rule. A person lists, approves and revokes them on the dashboard, or "
             "with `chapters rule` in a terminal."
         )
-    author = "model" if desk.asker == "tool" else "person"
-    rule = rules.add(desk.store, desk.history.scope.project, text, category, author)
+    author = "model" if context.asker == "tool" else "person"
+    rule = rules.add(context.store, context.history.scope.project, text, category, author)
     waiting = f"It does nothing until a person runs `chapters rule approve {rule.id}` or approves it on the dashboard."
     return Outcome(
         f"Rule {rule.id} is written. {'It is approved already.' if rule.approved else waiting}", {"rule": rule.id}

@@ -9,7 +9,7 @@ from chapters import codec
 from chapters.conversation.message import Tool
 from chapters.errors import ChaptersError
 from chapters.features.steering import continuing, journal, messages, threads
-from chapters.features.steering.desk import Desk
+from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Outcome
 
 # A single quote opens only an option's value, since anywhere else it may be an apostrophe.
@@ -38,7 +38,7 @@ class Command:
         return " ".join([self.verb, *words])
 
 
-def _help(_: Desk) -> Outcome:
+def _help(_: CommandContext) -> Outcome:
     return Outcome(f"Write ::chapters and one of these. {_HOW}\n{manual()}")
 
 
@@ -82,40 +82,40 @@ def manual() -> str:
     return "\n".join(f"{command.synopsis}\n    {command.summary}" for command in COMMANDS.values())
 
 
-def run_line(desk: Desk, line: str) -> Outcome:
+def run_line(context: CommandContext, line: str) -> Outcome:
     """A command as typed in a chat or written by a model. A request can be retried, but takes effect once."""
     line = codec.printable(line)
-    with desk.store.transaction():
-        if earlier := journal.earlier_outcome(desk.store, desk.history, line):
+    with context.store.transaction():
+        if earlier := journal.earlier_outcome(context.store, context.history, line):
             return earlier
         found = list(_WORD.finditer(line))
         words = [(word[1] or "") + (word[4] or word[3] or word[2] or "") for word in found]
-        outcome = _run(desk, *_bind(words, lambda index: line[found[index].start() :].strip()))
+        outcome = _run(context, *_bind(words, lambda index: line[found[index].start() :].strip()))
         if outcome.changes:
-            journal.file(desk.store, desk.history.conversation, outcome, desk.history, line)
+            journal.file(context.store, context.history.conversation, outcome, context.history, line)
         return outcome
 
 
-def run_words(desk: Desk, words: Sequence[str]) -> Outcome:
+def run_words(context: CommandContext, words: Sequence[str]) -> Outcome:
     """A command that a shell has split."""
     command, arguments = _bind(words, lambda index: " ".join(words[index:]))
-    return run(desk, command.verb, arguments)
+    return run(context, command.verb, arguments)
 
 
-def run(desk: Desk, verb: str, arguments: Mapping[str, str]) -> Outcome:
-    with desk.store.transaction():
-        outcome = _run(desk, _command(verb), {name: codec.printable(text) for name, text in arguments.items()})
+def run(context: CommandContext, verb: str, arguments: Mapping[str, str]) -> Outcome:
+    with context.store.transaction():
+        outcome = _run(context, _command(verb), {name: codec.printable(text) for name, text in arguments.items()})
         if outcome.changes:
-            journal.file(desk.store, desk.history.conversation, outcome)
+            journal.file(context.store, context.history.conversation, outcome)
         return outcome
 
 
-def _run(desk: Desk, command: Command, arguments: Mapping[str, str]) -> Outcome:
+def _run(context: CommandContext, command: Command, arguments: Mapping[str, str]) -> Outcome:
     required, known = command.names(r"(?:\.\.\.)?"), command.names(r"\S*")
     if wrong := [name for name in arguments if name not in known] or [n for n in required if not arguments.get(n)]:
         problem = "takes no" if wrong[0] not in known else "needs"
         raise ChaptersError(f"{command.verb} {problem} {wrong[0][:40]}. Write: {command.synopsis}")
-    return command.run(desk, **arguments)
+    return command.run(context, **arguments)
 
 
 def _bind(words: Sequence[str], rest_from: Callable[[int], str]) -> tuple[Command, dict[str, str]]:

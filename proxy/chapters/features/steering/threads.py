@@ -5,8 +5,8 @@ import re
 import msgspec
 
 from chapters.errors import ChaptersError
-from chapters.features.steering import ranges, telling
-from chapters.features.steering.desk import Desk
+from chapters.features.steering import notes, ranges
+from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Effect, Fold, Notice, Outcome, Quote, State, Thread
 from chapters.features.steering.turns import NAME
 from chapters.window.segmentation import one_line
@@ -15,23 +15,25 @@ _MOST_LINES = 200
 _LONGEST_NOTE = 300
 
 
-def save(desk: Desk, name: str, messages: str = "", **details: str) -> Outcome:
-    thread = desk.state.find(name) or _new(desk.state, name)
+def save(context: CommandContext, name: str, messages: str = "", **details: str) -> Outcome:
+    thread = context.state.find(name) or _new(context.state, name)
     if messages:
-        chosen = ranges.parse(messages, desk.count)
+        chosen = ranges.parse(messages, context.count)
     else:  # the finished turns since the last that has a thread
-        start = max((last for each in desk.state.threads for _, last in each.ranges), default=0) + 1
-        end = desk.open_request - 1 if desk.open_request else desk.finished
-        real = [n for n in range(start, end + 1) if not desk.masked.messages[n - 1].omitted]
+        start = max((last for each in context.state.threads for _, last in each.ranges), default=0) + 1
+        end = context.open_request - 1 if context.open_request else context.finished
+        real = [n for n in range(start, end + 1) if not context.masked.messages[n - 1].omitted]
         chosen = ((real[0], real[-1]),) if real else ()
     if not (chosen or thread.ranges):
         raise ChaptersError("There is no finished turn to save. Name a range, such as m1-m8.")
     for first, last in chosen:
-        desk.require_whole_steps(first, last)
-        if first <= desk.open_request <= last:
-            raise ChaptersError(f"m{first}-m{last} holds the request under way, m{desk.open_request}, which must stay.")
+        context.require_whole_steps(first, last)
+        if first <= context.open_request <= last:
+            raise ChaptersError(
+                f"m{first}-m{last} holds the request under way, m{context.open_request}, which must stay."
+            )
     members = ranges.of(ranges.numbers(thread.ranges) | ranges.numbers(chosen))
-    state = desk.state.with_thread(thread, ranges=members, **_details(desk.state, thread, details))
+    state = context.state.with_thread(thread, ranges=members, **_details(context.state, thread, details))
     if state.active == thread.name:
         state = state.but(active="", quoted=())
     folding = chosen if messages else members
@@ -39,56 +41,56 @@ def save(desk: Desk, name: str, messages: str = "", **details: str) -> Outcome:
     return _changed(state, receipt, Fold(thread.name, folding))
 
 
-def load(desk: Desk, name: str, messages: str = "", first: str = "", last: str = "", reasoning: str = "") -> Outcome:
-    thread = desk.state.thread(name)
-    members = sorted(n for n in ranges.numbers(thread.ranges) if not desk.masked.messages[n - 1].omitted)
+def load(
+    context: CommandContext, name: str, messages: str = "", first: str = "", last: str = "", reasoning: str = ""
+) -> Outcome:
+    thread = context.state.thread(name)
+    members = sorted(n for n in ranges.numbers(thread.ranges) if not context.masked.messages[n - 1].omitted)
     if messages:
-        members = sorted(ranges.numbers(ranges.parse(messages, desk.count)))
+        members = sorted(ranges.numbers(ranges.parse(messages, context.count)))
     if first or last:
         members = members[: _count("first", first)] + members[len(members) - min(len(members), _count("last", last)) :]
     if reasoning not in ("", "yes", "no"):
         raise ChaptersError("reasoning is yes or no.")
-    state = desk.state.but(active=thread.name, quoted=ranges.of(members), with_reasoning=reasoning == "yes")
-    if desk.asker == "tool":  # the model is waiting for it now
-        return _changed(state, telling.active_thread(state, desk.context))
-    return _changed(
-        state, f"Active thread: {telling.thread_line(thread)}\nIt is quoted with the next message.", Quote()
-    )
+    state = context.state.but(active=thread.name, quoted=ranges.of(members), with_reasoning=reasoning == "yes")
+    if context.asker == "tool":  # the model is waiting for it now
+        return _changed(state, notes.active_thread(state, context.window_context))
+    return _changed(state, f"Active thread: {notes.thread_line(thread)}\nIt is quoted with the next message.", Quote())
 
 
-def scan(desk: Desk, messages: str = "") -> Outcome:
-    chosen = ranges.parse(messages, desk.count) if messages else ((max(1, desk.count - 39), desk.count),)
-    return _listing(desk, sorted(ranges.numbers(chosen)))
+def scan(context: CommandContext, messages: str = "") -> Outcome:
+    chosen = ranges.parse(messages, context.count) if messages else ((max(1, context.count - 39), context.count),)
+    return _listing(context, sorted(ranges.numbers(chosen)))
 
 
-def find(desk: Desk, name: str) -> Outcome:
-    return _listing(desk, sorted(ranges.numbers(desk.state.thread(name).ranges)))
+def find(context: CommandContext, name: str) -> Outcome:
+    return _listing(context, sorted(ranges.numbers(context.state.thread(name).ranges)))
 
 
-def list_(desk: Desk) -> Outcome:
-    state = desk.state
+def list_(context: CommandContext) -> Outcome:
+    state = context.state
     lines = [
-        *(("* " if each.name == state.active else "- ") + telling.thread_line(each) for each in state.threads),
-        *(f"deleted, and `restore` brings it back: {telling.thread_line(each)}" for each in state.deleted),
+        *(("* " if each.name == state.active else "- ") + notes.thread_line(each) for each in state.threads),
+        *(f"deleted, and `restore` brings it back: {notes.thread_line(each)}" for each in state.deleted),
     ]
     return Outcome("\n".join(lines) or "There are no threads. `save NAME` makes one.", _data(state))
 
 
-def tag(desk: Desk, name: str, messages: str, **details: str) -> Outcome:
-    thread = desk.state.find(name) or _new(desk.state, name)
-    members = ranges.of(ranges.numbers(thread.ranges + ranges.parse(messages, desk.count)))
-    state = desk.state.with_thread(thread, ranges=members, **_details(desk.state, thread, details))
+def tag(context: CommandContext, name: str, messages: str, **details: str) -> Outcome:
+    thread = context.state.find(name) or _new(context.state, name)
+    members = ranges.of(ranges.numbers(thread.ranges + ranges.parse(messages, context.count)))
+    state = context.state.with_thread(thread, ranges=members, **_details(context.state, thread, details))
     return _changed(state, f"{thread.name} is now {ranges.written(members)}.")
 
 
-def untag(desk: Desk, name: str, messages: str) -> Outcome:
-    thread = desk.state.thread(name)
-    state = _without(desk.state, thread, ranges.numbers(ranges.parse(messages, desk.count)))
+def untag(context: CommandContext, name: str, messages: str) -> Outcome:
+    thread = context.state.thread(name)
+    state = _without(context.state, thread, ranges.numbers(ranges.parse(messages, context.count)))
     return _changed(state, f"{thread.name} is now {ranges.written(state.thread(name).ranges)}.")
 
 
-def retag(desk: Desk, name: str, messages: str) -> Outcome:
-    moved, state = ranges.numbers(ranges.parse(messages, desk.count)), desk.state
+def retag(context: CommandContext, name: str, messages: str) -> Outcome:
+    moved, state = ranges.numbers(ranges.parse(messages, context.count)), context.state
     thread = state.find(name) or _new(state, name)
     for other in state.threads:
         state = _without(state, other, moved)
@@ -96,17 +98,17 @@ def retag(desk: Desk, name: str, messages: str) -> Outcome:
     return _changed(state.with_thread(thread, ranges=members), f"{thread.name} is now {ranges.written(members)}.")
 
 
-def rename(desk: Desk, name: str, new: str) -> Outcome:
-    thread = desk.state.thread(name)
-    state = desk.state.with_thread(thread, name=_new(desk.state, new, instead_of=thread).name)
+def rename(context: CommandContext, name: str, new: str) -> Outcome:
+    thread = context.state.thread(name)
+    state = context.state.with_thread(thread, name=_new(context.state, new, instead_of=thread).name)
     if state.active != thread.name:
         return _changed(state, f"{thread.name} is now called {new}.")
     notice = Notice(f"[The active thread {thread.name} is now called {new}.]", in_toc=True)
     return _changed(state.but(active=new), f"{thread.name} is now called {new}.", notice)
 
 
-def delete(desk: Desk, name: str) -> Outcome:
-    thread, state = desk.state.thread(name), desk.state
+def delete(context: CommandContext, name: str) -> Outcome:
+    thread, state = context.state.thread(name), context.state
     state = state.but(threads=tuple(each for each in state.threads if each != thread), deleted=(*state.deleted, thread))
     receipt = f"Deleted the thread {thread.name}, and none of its messages. `restore {thread.name}` brings it back."
     if state.active != thread.name:
@@ -114,11 +116,13 @@ def delete(desk: Desk, name: str) -> Outcome:
     return _changed(state.but(active="", quoted=()), receipt, Notice("[No thread is active now.]", in_toc=True))
 
 
-def restore(desk: Desk, name: str) -> Outcome:
-    thread = State(threads=desk.state.deleted[::-1]).thread(name)
-    _new(desk.state, thread.name)
-    state = desk.state.with_thread(thread).but(deleted=tuple(each for each in desk.state.deleted if each != thread))
-    return _changed(state, f"Restored {telling.thread_line(thread)}")
+def restore(context: CommandContext, name: str) -> Outcome:
+    thread = State(threads=context.state.deleted[::-1]).thread(name)
+    _new(context.state, thread.name)
+    state = context.state.with_thread(thread).but(
+        deleted=tuple(each for each in context.state.deleted if each != thread)
+    )
+    return _changed(state, f"Restored {notes.thread_line(thread)}")
 
 
 def _new(state: State, name: str, instead_of: Thread | None = None) -> Thread:
@@ -149,14 +153,14 @@ def _count(name: str, text: str) -> int:
     return int(text or 0)
 
 
-def _listing(desk: Desk, numbers: list[int]) -> Outcome:
-    in_view = {entry.number for entry in desk.stored.entries if entry.form.is_the_message}
-    messages = [(n, message) for n in numbers if not (message := desk.masked.messages[n - 1]).omitted]
+def _listing(context: CommandContext, numbers: list[int]) -> Outcome:
+    in_view = {entry.number for entry in context.stored.entries if entry.form.is_the_message}
+    messages = [(n, message) for n in numbers if not (message := context.masked.messages[n - 1]).omitted]
     rows = [
         {
             "message": number,
             "role": message.role,
-            "where": "in view" if number in in_view or number > desk.stored.length else "archived",
+            "where": "in view" if number in in_view or number > context.stored.length else "archived",
             "opening": one_line(message.document, 70),
         }
         for number, message in messages[:_MOST_LINES]

@@ -24,7 +24,7 @@ Asker = Literal["owner", "chat", "tool"]
 
 
 @dataclass(frozen=True)
-class Desk:
+class CommandContext:
     """`stored` is the view that the conversation last had, and `window` is 0 where no request has shown it yet."""
 
     store: Store
@@ -43,7 +43,7 @@ class Desk:
         return turns.settled(journal.state_of(self.store, self.history), self.masked.messages)
 
     @cached_property
-    def context(self) -> Context:
+    def window_context(self) -> Context:
         if not self.window:
             raise ChaptersError("The model has not been asked anything in this conversation, so its window is unknown.")
         gauge, header = self.stored.gauge, self.stored.header
@@ -53,7 +53,7 @@ class Desk:
 
     @cached_property
     def view(self) -> View:
-        return admission.admit(self.stored, self.context)
+        return admission.admit(self.stored, self.window_context)
 
     @property
     def count(self) -> int:
@@ -84,11 +84,11 @@ class Desk:
                 )
 
 
-def owners_desk(store: Store, settings: Settings, name: str, project: str = "") -> Desk:
+def owner_context(store: Store, settings: Settings, name: str, project: str = "") -> CommandContext:
     """For a conversation that the person at this machine names by its id, or the beginning of it."""
     history = lineage.load(store, catalog.find(store, name, project).id)
     view = Views(store).last_sent(history) or View(PromptHeader())
-    return Desk(store, settings, history, view, view.gauge.window or settings.window or 0, "owner")
+    return CommandContext(store, settings, history, view, view.gauge.window or settings.window or 0, "owner")
 
 
 def _ends_a_step(message: Message) -> bool:
