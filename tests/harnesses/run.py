@@ -10,7 +10,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from chapters.cli.harnesses import Setup, settings_for
+from chapters.cli.commands.connect import settings_for
+from chapters.harnesses.base import Setup
 from tests.harnesses.catalog import Harness
 from tests.harnesses.scenarios import Scenario, scenario_for
 from tests.harnesses.server import HarnessModel

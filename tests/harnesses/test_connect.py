@@ -10,8 +10,9 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from chapters.cli.commands.connect import NAMES, settings_for
 from chapters.cli.commands.connect import command as connect
-from chapters.cli.harnesses import HARNESSES, Setup, settings_for
+from chapters.harnesses.base import Setup
 from tests.harnesses.catalog import CATALOG
 
 URL = "http://127.0.0.1:8484"
@@ -36,10 +37,10 @@ def values_read(setup):
 
 
 def test_every_harness_has_a_real_run():
-    assert set(CATALOG) == set(HARNESSES)
+    assert set(CATALOG) == set(NAMES)
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
+@pytest.mark.parametrize("harness", NAMES)
 def test_model_and_url_survive_quoting(harness):
     url = "http://[::1]:8484/it's&$x"
     values = values_read(settings_for(harness, url, AWKWARD_MODEL))
@@ -56,7 +57,7 @@ def test_full_names_are_understood():
     assert settings_for("Claude-Code", URL, "m") == settings_for("claude", URL, "m")
 
 
-@pytest.mark.parametrize("harness", HARNESSES)
+@pytest.mark.parametrize("harness", NAMES)
 def test_text_and_json_say_the_same(harness):
     setup = Setup(**json.loads(CliRunner().invoke(connect, [harness, "--json"]).output))
     text = CliRunner().invoke(connect, [harness]).output
@@ -69,6 +70,7 @@ def test_text_and_json_say_the_same(harness):
     ("words", "message"),
     [
         ("emacs", "choose from pi, opencode"),
+        ("goose", "choose from pi, opencode"),
         ("pi --url localhost:8484", "is not a base URL"),
         ("pi --url http://localhost:port", "is not a base URL"),
         ("pi --url http://localhost/?a=b", "is not a base URL"),

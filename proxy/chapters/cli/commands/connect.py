@@ -2,13 +2,18 @@
 
 import dataclasses
 import json
+from urllib.parse import urlsplit
 
 import click
 
-from chapters.cli.harnesses import HARNESSES, PLACEHOLDER_KEY, Setup, settings_for
+from chapters.harnesses import HARNESSES
+from chapters.harnesses.base import PLACEHOLDER_KEY, Setup
+
+NAMES = tuple(harness.name for harness in HARNESSES if harness.setup)
+_SETUPS = {name: harness.setup for harness in HARNESSES for name in (harness.name, *harness.aliases)}
 
 
-@click.command("connect", epilog=f"HARNESS is one of: {', '.join(HARNESSES)}.")
+@click.command("connect", epilog=f"HARNESS is one of: {', '.join(NAMES)}.")
 @click.argument("harness")
 @click.option("--url", metavar="URL", default="http://127.0.0.1:8484", show_default=True, help="The proxy's address.")
 @click.option(
@@ -29,6 +34,31 @@ def command(harness: str, url: str, model: str, as_json: bool) -> None:
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     click.echo(json.dumps(dataclasses.asdict(setup), indent=2) if as_json else _instructions(setup))
+
+
+def settings_for(harness: str, base_url: str, model: str) -> Setup:
+    """The set-up for `harness` to reach `model` through the proxy at `base_url` (with or without `/v1`).
+
+    Raises `ValueError`, with a message for the user, if one of the three is unusable.
+    """
+    build = _SETUPS.get(harness.lower())
+    if build is None:
+        raise ValueError(f"Unknown harness {harness!r}; choose from {', '.join(NAMES)}.")
+    if not model.strip() or not model.isprintable() or model.startswith("-"):
+        raise ValueError(f"{model!r} is not a model name; give the name that the model server uses.")
+    return build(_root(base_url), model)
+
+
+def _root(url: str) -> str:
+    problem = f"{url!r} is not a base URL; it should look like http://127.0.0.1:8484."
+    try:
+        parts = urlsplit(url)
+        reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise ValueError(problem) from None
+    if not reachable or not url.isprintable() or any(character in url for character in " ?#"):
+        raise ValueError(problem)
+    return url.rstrip("/").removesuffix("/v1")
 
 
 def _instructions(setup: Setup) -> str:

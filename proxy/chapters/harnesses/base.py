@@ -1,0 +1,84 @@
+"""The description of a harness, and the values that every harness's settings share.
+
+Every set-up does three things: it names the proxy as the model server, stops the harness from compacting a history
+that the proxy already bounds, and lets it wait out a slow prefill.
+"""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+# Harnesses compact, or shrink `max_tokens`, as their own estimate nears the window that they were told.
+WINDOW = 10_000_000
+# The proxy clamps this to what is left of the real window.
+REPLY_LIMIT = 32_000
+# Stands for "never" where a time-out cannot be switched off; well under the 2**31 ms at which JavaScript timers wrap.
+TIMEOUT_SECONDS = 24 * 60 * 60
+TIMEOUT_MS = TIMEOUT_SECONDS * 1000
+# Most harnesses refuse to start without a key. A server that checks none ignores it.
+PLACEHOLDER_KEY = "local"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The shell command that starts a harness, and the files (by path from home) and variables that it needs."""
+
+    command: str
+    files: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def shell(self) -> str:
+        """The variables and the command, for a POSIX shell."""
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in self.environment.items()]
+        return "\n".join([*exports, self.command])
+
+
+@dataclass(frozen=True)
+class Harness:
+    """A client of the proxy: how to connect it, and the wordings that it puts into a conversation.
+
+    A request does not say which harness sent it, so every harness's wordings apply to every conversation.
+    """
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    # Makes the settings from the proxy's URL, without `/v1`, and the model's name. `chapters connect` offers a
+    # harness only if it has this.
+    setup: Callable[[str, str], Setup] | None = None
+
+    # The opening and closing of each block that it adds to a user's message. An opening starts a line, unless it
+    # starts with a line break itself. An empty closing runs to the end of the message.
+    blocks: tuple[tuple[str, str], ...] = ()
+    # Text that marks a block as instructions that stay in force.
+    instruction_marks: tuple[str, ...] = ()
+    # How a user message begins if it is wholly instructions that stay in force.
+    instruction_messages: tuple[str, ...] = ()
+    # How a user message begins if it is the harness's own notice.
+    notices: tuple[str, ...] = ()
+    # Notices that count only as a whole message, because people begin with the same words.
+    exact_notices: tuple[str, ...] = ()
+    # Patterns for the start of a user message that holds a tool's output. They ignore case.
+    output_patterns: tuple[str, ...] = ()
+    # How an old tool result begins once the harness has cleared it.
+    cleared_results: tuple[str, ...] = ()
+    # Patterns for the start of a result that stands in for a file that was read before.
+    unchanged_patterns: tuple[str, ...] = ()
+    # How a user message begins if the harness moves or rewrites it, with its "Ok", on every request.
+    attachments: tuple[str, ...] = ()
+    # How the user message begins that ends the examples with which the harness opens a conversation.
+    example_endings: tuple[str, ...] = ()
+
+
+def tag(name: str) -> tuple[str, str]:
+    """The opening and closing of a block in XML style."""
+    return f"<{name}>", f"</{name}>"
+
+
+def json_file(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def quoted(text: str) -> str:
+    """A TOML or YAML string. Both read printable text as JSON does, bar JSON's escaped surrogate pairs."""
+    return json.dumps(text, ensure_ascii=False)

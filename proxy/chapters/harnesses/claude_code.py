@@ -1,0 +1,44 @@
+"""Claude Code."""
+
+from chapters.harnesses.base import PLACEHOLDER_KEY, TIMEOUT_MS, WINDOW, Harness, Setup, tag
+
+
+def _setup(root: str, model: str) -> Setup:
+    return Setup(
+        command="claude",
+        environment={
+            "ANTHROPIC_BASE_URL": root,
+            "ANTHROPIC_AUTH_TOKEN": PLACEHOLDER_KEY,
+            "ANTHROPIC_MODEL": model,
+            # Subagents and side requests ask for a model by tier.
+            **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": model for tier in ("OPUS", "SONNET", "HAIKU")},
+            "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
+            # Many chat templates refuse, or silently drop, a system message that follows a user's.
+            "CLAUDE_CODE_MODEL_CAPABILITIES": "-mid_conv_system",
+            "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(WINDOW),
+            "DISABLE_AUTO_COMPACT": "1",
+            "API_TIMEOUT_MS": str(TIMEOUT_MS),
+            "API_FORCE_IDLE_TIMEOUT": "0",
+            "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": str(TIMEOUT_MS),
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(TIMEOUT_MS),
+        },
+    )
+
+
+HARNESS = Harness(
+    name="claude",
+    aliases=("claude-code",),
+    setup=_setup,
+    blocks=(tag("system-reminder"),),
+    instruction_marks=("CLAUDE.md",),
+    notices=(
+        "<task-notification>",
+        "<local-command-",
+        "<command-name>",
+        "<command-message>",
+        "[Request interrupted by user",
+        "Base directory for this skill:",
+    ),
+    cleared_results=("[Old tool result content cleared]",),
+    unchanged_patterns=(r"File unchanged since last read\.", "Wasted call — file unchanged"),
+)
