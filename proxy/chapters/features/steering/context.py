@@ -1,4 +1,4 @@
-"""What an operation has to work with."""
+"""The context in which a steering command runs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +25,10 @@ Asker = Literal["owner", "chat", "tool"]
 
 @dataclass(frozen=True)
 class CommandContext:
-    """`stored` is the view that the conversation last had, and `window` is 0 where no request has shown it yet."""
+    """The conversation that a command acts on, and who asked.
+
+    `stored` is the view that the conversation last had, and `window` is 0 where no request has shown it yet.
+    """
 
     store: Store
     settings: Settings
@@ -36,6 +39,7 @@ class CommandContext:
 
     @cached_property
     def masked(self) -> History:
+        """The history with commands and their receipts omitted."""
         return replace(self.history, messages=without_commands(self.history.messages))
 
     @cached_property
@@ -85,7 +89,7 @@ class CommandContext:
 
 
 def owner_context(store: Store, settings: Settings, name: str, project: str = "") -> CommandContext:
-    """For a conversation that the person at this machine names by its id, or the beginning of it."""
+    """Return the context for the person at this machine, who names a conversation by its id or a prefix of it."""
     history = lineage.load(store, catalog.find(store, name, project).id)
     view = Views(store).last_sent(history) or View(PromptHeader())
     return CommandContext(store, settings, history, view, view.gauge.window or settings.window or 0, "owner")

@@ -1,4 +1,4 @@
-"""Continuing at a moment, and with chapters, that someone chose."""
+"""The commands that show a conversation's size, continue it now, or resume another."""
 
 import hashlib
 from dataclasses import replace
@@ -44,24 +44,23 @@ def segment(context: CommandContext) -> Outcome:
 
 
 def continue_(context: CommandContext, note: str = "", chapter: str = "", inline: str = "") -> Outcome:
-    """`chapter` has one `RANGE TITLE | SUMMARY` a line. `inline` names results to keep inside their chapters."""
+    """Archive the finished steps, so that the next request starts from the TOC.
+
+    `chapter` has one `RANGE TITLE | SUMMARY` a line. `inline` names results to keep inside their chapters.
+    """
     window_context, known = context.window_context, context.stored.chapters
-    if (size := window_context.counter.text(note)) > (most := window_context.budget.room // _NOTE_SHARE):
+    size, most = window_context.counter.text(note), window_context.budget.room // _NOTE_SHARE
+    if size > most:
         raise ChaptersError(f"The note is about {size:,} tokens, and this window leaves {most:,} for one. Shorten it.")
-    kept_inline = ranges.numbers(ranges.parse(inline, context.count)) if inline else set()
-    if strays := sorted(n for n in kept_inline if context.history.messages[n - 1].role not in ("tool", "user")):
-        raise ChaptersError(f"Only results can stay inline, and these are none: {ranges.written(ranges.of(strays))}.")
-    if early := sorted(n for n in kept_inline if n < _start(context)):
-        raise ChaptersError(f"A chapter is never rewritten, and one holds {ranges.written(ranges.of(early))} already.")
+    kept_inline = _inline_results(context, inline)
     archived = list(known)
     for each in _chosen(context, chapter):
         made = segmentation.describe(archived[-1] if archived else None, each.first, each.last, window_context)
         archived.append(_edited(made, each, tuple(sorted(n for n in kept_inline if each.first <= n <= each.last))))
     chapters.save(context.store, context.history, archived)
 
-    briefed = replace(
-        window_context, brief=replace(notes.brief_for(context.store, context.history, window_context), handoff=note)
-    )
+    brief = notes.brief_for(context.store, context.history, window_context)
+    briefed = replace(window_context, brief=replace(brief, handoff=note))
     before = meter.measure(context.view, window_context).tokens
     after = meter.measure(continued(context.view, archived, 0, briefed), briefed).tokens
     new = archived[len(known) :]
@@ -100,8 +99,20 @@ def _start(context: CommandContext) -> int:
     return context.stored.chapters[-1].last + 1 if context.stored.chapters else 1
 
 
+def _inline_results(context: CommandContext, given: str) -> set[int]:
+    """Return the numbers of the results that are to stay inside their chapters."""
+    numbers = ranges.numbers(ranges.parse(given, context.count)) if given else set()
+    others = ranges.of(n for n in numbers if context.history.messages[n - 1].role not in ("tool", "user"))
+    if others:
+        raise ChaptersError(f"Only results can stay inline, and these are none: {ranges.written(others)}.")
+    archived = ranges.of(n for n in numbers if n < _start(context))
+    if archived:
+        raise ChaptersError(f"A chapter is never rewritten, and one holds {ranges.written(archived)} already.")
+    return numbers
+
+
 def _chosen(context: CommandContext, given: str) -> list[Planned]:
-    """Ranges that cover what is to be archived exactly once."""
+    """Return ranges that cover what is to be archived exactly once."""
     expected, end = _start(context), _end(context)
     if not given.strip():
         return [Planned(first, last) for first, last in segmentation.ranges(expected, end, context.window_context)]
@@ -120,7 +131,7 @@ def _chosen(context: CommandContext, given: str) -> list[Planned]:
 
 
 def _edited(chapter: Chapter, planned: Planned, inline: tuple[int, ...]) -> Chapter:
-    """An edited chapter is another file than the computed one, which may exist already and is never rewritten."""
+    """Return the chapter with the given labels. It gets a new id, since the computed one's file is never rewritten."""
     if not (planned.title or planned.summary or inline):
         return chapter
     identity = hashlib.sha256(ascii((chapter.id, planned.title, planned.summary, inline)).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Carrying out, on a request's view, what has been asked for since the request before."""
+"""Applying the effects of steering commands to the next request's view."""
 
 from collections.abc import Sequence
 
@@ -20,19 +20,20 @@ _RULES, _FROM = "[Rules that the user has approved]", "[Message from"
 
 
 def due(store: Store, history: History, view: View | None) -> list[Effect]:
-    """The effects for a request whose history last had `view`. They need a new message to take effect at."""
+    """Return the effects for a request whose history last had `view`. None is due until there is a new message."""
     seen = view.length if view else 0
     if seen == len(history.messages) or not history.durable:
         return []
     # A view that already holds a reply was made before anything filed under the request that led to it.
-    effects = journal.effects_since(
-        store, history, seen - bool(seen and history.messages[seen - 1].role == "assistant")
-    )
-    if not seen and (text := rules_text(store, history)):
-        effects.insert(0, Notice(f"{_RULES}\n{text}", in_toc=True))
+    ends_in_reply = seen > 0 and history.messages[seen - 1].role == "assistant"
+    effects = journal.effects_since(store, history, seen - 1 if ends_in_reply else seen)
+    rules = "" if seen else rules_text(store, history)
+    if rules:
+        effects.insert(0, Notice(f"{_RULES}\n{rules}", in_toc=True))
     if links.link_if_compacted(store, history, seen + 1):
         effects += [Notice(_COMPACTED.format(earlier), in_toc=True) for earlier in links.linked(store, history)[:1]]
-    if spans := [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]:
+    spans = [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]
+    if spans:
         standing = _standing(store, history)
         effects = [structs.replace(each, standing=standing) if isinstance(each, Fold) else each for each in effects]
         if view and any(ACTIVE in folds.text_within(view, *span, history.messages) for span in spans):
@@ -48,7 +49,7 @@ def with_folds(view: View, effects: Sequence[Effect], context: Context) -> View:
 
 
 def notes(store: Store, effects: Sequence[Effect], seen: int, continued: bool, context: Context) -> list[str]:
-    """What goes into the newest message. A TOC made for this request already says some of it."""
+    """Return the notes for the newest message, without those that a TOC made for this request already has."""
     found = [] if continued else [m.text for m in context.messages[seen:] if m.omitted and m.text]
     for effect in effects:
         if isinstance(effect, Notice) and not (continued and effect.in_toc):
@@ -64,6 +65,7 @@ def notes(store: Store, effects: Sequence[Effect], seen: int, continued: bool, c
 
 
 def _standing(store: Store, history: History) -> tuple[tuple[str, str], ...]:
+    """Return the notes that must outlive a fold, as `Fold.standing` holds them."""
     rules, received = rules_text(store, history), received_text(store, history)
     return (
         (_RULES, rules and f"{_RULES}\n{rules}"),

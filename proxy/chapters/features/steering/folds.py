@@ -1,4 +1,4 @@
-"""Putting messages away under a thread. Instructions and rules only happened to arrive with them, and so stay."""
+"""Folding a thread's messages out of the view. Instructions and rules that arrived with them stay in it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,13 +18,14 @@ def applied(view: View, fold: Fold, context: Context) -> View:
         view = folded(view, first, last, f"thread {fold.thread}", context)
         left = _text(view.entries, messages)
         standing = [*((block, block) for _, block in instructions_in(messages[:last])), *fold.standing]
-        if kept := dict.fromkeys(text for mark, text in standing if text and mark in taken and text not in left):
+        kept = dict.fromkeys(text for mark, text in standing if text and mark in taken and text not in left)
+        if kept:
             view = _beside_reference(view, last, "\n\n".join(kept), messages)
     return view
 
 
 def text_within(view: View, first: int, last: int, messages: Sequence[Message]) -> str:
-    """What folding this range would take out of the view."""
+    """Return the text that folding this range would take out of the view."""
     return _text(
         (each for each in view.entries if first <= each.number <= last and each.form is not Form.TOC), messages
     )
@@ -35,6 +36,7 @@ def _text(entries: Iterable[Entry], messages: Sequence[Message]) -> str:
 
 
 def _beside_reference(view: View, last: int, note: str, messages: Sequence[Message]) -> View:
+    """Add the note to the newest entry, up to message `last`, that is not the model's."""
     entries = list(view.entries)
     able = (at for at, each in enumerate(entries) if each.number <= last and each.message(messages).role != "assistant")
     at = max(able, default=0)

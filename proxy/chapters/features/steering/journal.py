@@ -1,11 +1,10 @@
-"""The outcomes of steering, each filed under the message that its conversation had reached."""
+"""The `steering` table: each command's outcome, filed under the message that its conversation had reached."""
 
 from collections.abc import Iterator
 
-import msgspec
-
 from chapters import codec
 from chapters.conversation.identity import History
+from chapters.features.steering import records
 from chapters.features.steering.state import Delivery, Effect, Outcome, State
 from chapters.store.database import Store
 
@@ -15,7 +14,7 @@ def state_of(store: Store, history: History) -> State:
 
 
 def effects_since(store: Store, history: History, number: int) -> list[Effect]:
-    """What was asked for from message `number` on, oldest first. What is filed under the tip must wait its turn."""
+    """Return the effects filed from message `number` on, oldest first. Those at the last message are not due yet."""
     outcomes = [outcome for at, outcome in _along(store, history, number) if at < len(history.keys)]
     return [effect for outcome in reversed(outcomes) for effect in outcome.effects]
 
@@ -27,32 +26,30 @@ def deliveries(store: Store, history: History) -> list[tuple[int, Delivery]]:
 
 
 def earlier_outcome(store: Store, history: History, request: str) -> Outcome | None:
-    """What the same request did at the same point, which makes this one a retry."""
+    """Return the outcome of the same command at the same message, if this one is a retry."""
     row = store.one("SELECT outcome FROM steering WHERE key = ? AND request = ?", [history.tip, _digest(request)])
-    return _read(row["outcome"]) if row else None
+    return records.decode(row["outcome"]) if row else None
 
 
 def file(store: Store, conversation: str, outcome: Outcome, at: History | None = None, request: str = "") -> None:
-    """Under the end of `at`, or else wherever the conversation has got to by now."""
+    """Store an outcome under the last message of `at`, or else under the conversation's newest message."""
     with store.transaction_for(conversation) as connection:
         row = store.one("SELECT root, tip, length FROM conversations WHERE id = ?", [conversation])
         key, number = (at.tip, len(at.keys)) if at else (row["tip"], row["length"])
-        values = [row["root"], conversation, key, number, _digest(request), codec.dumps(msgspec.to_builtins(outcome))]
+        values = [row["root"], conversation, key, number, _digest(request), records.encode(outcome)]
         connection.execute("INSERT INTO steering VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
 
 
 def _along(store: Store, history: History, first: int) -> Iterator[tuple[int, Outcome]]:
-    """Newest first."""
+    """Yield the outcomes filed along this history from message `first` on, newest first, with their numbers."""
     rows = store.all(
         """SELECT s.key, s.number, s.outcome FROM conversations c JOIN steering s ON s.root = c.root
         WHERE c.id = ? AND s.number BETWEEN ? AND ? ORDER BY s.number DESC, s.id DESC""",
         [history.conversation, first, len(history.keys)],
     )
-    return ((row["number"], _read(row["outcome"])) for row in rows if history.keys[row["number"] - 1] == row["key"])
-
-
-def _read(data: bytes) -> Outcome:
-    return msgspec.convert(codec.loads(data), Outcome)
+    return (
+        (row["number"], records.decode(row["outcome"])) for row in rows if history.keys[row["number"] - 1] == row["key"]
+    )
 
 
 def _digest(request: str) -> str:

@@ -1,4 +1,4 @@
-"""What one conversation may pass to others: a message for one of them, or a proposed rule for all."""
+"""The commands that reach other conversations: sending one a message, and proposing a rule for all."""
 
 import re
 
@@ -19,7 +19,7 @@ _SUBCOMMAND = re.compile(r"list|(?:approve|revoke) [0-9a-f]{4,64}|add [\"“'].*
 def deliver(
     store: Store, target: str, text: str, sender: str = "the user, from outside the chat", project: str = ""
 ) -> Outcome:
-    """`target` is an exact id: a message that went to the wrong conversation could not be taken back."""
+    """Queue a message for a conversation. `target` is an exact id, since a message cannot be taken back."""
     if not 0 < len(text.strip()) <= len(text) <= LONGEST:
         raise ChaptersError(f"A message has 1 to {LONGEST:,} characters; this one has {len(text):,}.")
     if not store.one(
@@ -27,7 +27,8 @@ def deliver(
     ):
         raise ChaptersError(f"There is no conversation with exactly the id {target[:64]!r}.", 404)
     history = lineage.load(store, target)
-    artifacts.save(store, history, [artifact := Artifact(len(history.keys), text)])
+    artifact = Artifact(len(history.keys), text)
+    artifacts.save(store, history, [artifact])
     journal.file(store, target, Outcome("", effects=(Delivery(sender, text, artifact.id),)))
     return Outcome(f"The message goes to {target} with its next request.", {"sent": target}, changes=True)
 

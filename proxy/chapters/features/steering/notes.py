@@ -1,4 +1,4 @@
-"""What the model is told about rules, threads and earlier conversations: in a TOC, or in the newest message."""
+"""The notes that tell the model about rules, threads and earlier conversations, in a TOC or the newest message."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,8 +48,9 @@ def earlier_text(conversations: Sequence[str], context: Context) -> str:
 
 
 def received_text(store: Store, history: History) -> str:
-    """Messages from outside are in no chapter, so this is what leads back to those that the model has answered."""
-    if not (deliveries := journal.deliveries(store, history)):
+    """Return the list of messages from outside that the model has answered. No chapter holds them."""
+    deliveries = journal.deliveries(store, history)
+    if not deliveries:
         return ""
     replied = newest_reply(without_commands(history.messages))
     received = [(at, each) for at, each in deliveries if at + 1 < replied]
@@ -57,7 +58,8 @@ def received_text(store: Store, history: History) -> str:
         f"After m{at}, from {each.sender} (ref {each.artifact}):\n{quoting.quoted(one_line(each.text, _OPENING))}"
         for at, each in received[:_MESSAGES]
     ]
-    if older := [each.artifact for _, each in received[_MESSAGES:]]:
+    older = [each.artifact for _, each in received[_MESSAGES:]]
+    if older:
         lines.append(f"[{len(older):,} before these, most lately refs {', '.join(older[:_MESSAGES])}]")
     return "\n".join([RECEIVED, *reversed(lines)]) if lines else ""
 
@@ -83,7 +85,8 @@ def active_thread(state: State, context: Context) -> str:
         text = (message if state.with_reasoning else message.but(reasoning="")).document
         start = counter.clip(text, max(40, min(tokens // 2, tokens * 3 // len(chosen))))
         quote = f"m{number} {message.role}:\n{quoting.quoted(start)}" + ("" if start == text else " […]")
-        if (tokens := tokens - counter.text(quote)) < 0:
+        tokens -= counter.text(quote)
+        if tokens < 0:
             quotes.append(f"[Up to m{number} left out.]")
             break
         quotes.append(quote)

@@ -1,4 +1,4 @@
-"""Chapters as a person or a model writes them: one `RANGE TITLE | SUMMARY` a line."""
+"""Parsing chapters as a person or a model writes them: one `RANGE TITLE | SUMMARY` a line."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _BAR = re.compile(r"(?<!\\)\|")
 
 @dataclass(frozen=True, order=True)
 class Planned:
-    """An empty label is left to the proxy."""
+    """A chapter that someone asked for. The proxy computes a label that is left empty."""
 
     first: int
     last: int
@@ -25,12 +25,13 @@ class Planned:
 
 
 def parse(text: str, count: int) -> list[Planned]:
-    """In the order of their messages. `count` is the number of the last message."""
+    """Return the chapters in the order of their messages. `count` is the number of the last message."""
     return sorted(each for line in text.splitlines() if line.strip() for each in _line(line.strip(), count))
 
 
 def _line(line: str, count: int) -> list[Planned]:
-    if not (found := _LINE.fullmatch(line)):
+    found = _LINE.fullmatch(line)
+    if not found:
         raise ChaptersError(f'{line[:60]!r} is not a chapter. Write one like chapter="m1-m9 Title | Summary".')
     dotted = "·" in (found["mark"] or "") and " · " in found["labels"]
     parts = found["labels"].split(" · ", 1) if dotted else _BAR.split(found["labels"], 1)

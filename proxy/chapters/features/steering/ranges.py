@@ -12,8 +12,9 @@ PATTERN = re.compile(rf"{_RANGE}(?:,{_RANGE})*", re.I)
 
 
 def parse(text: str, count: int) -> Ranges:
-    """`count` is the number of the last message."""
-    if not PATTERN.fullmatch(text := "".join(text.split())):
+    """Return the ranges in `text`. `count` is the number of the last message."""
+    text = "".join(text.split())
+    if not PATTERN.fullmatch(text):
         raise ChaptersError(f"{text[:60]!r} is not a range of messages. Write one like m3-m10, or m3-m10,m14.")
     spans = tuple((int(first), int(last or first)) for first, last in re.findall(_RANGE, text, re.I))
     for first, last in spans:
@@ -27,9 +28,13 @@ def numbers(ranges: Ranges) -> set[int]:
 
 
 def of(members: Iterable[int]) -> Ranges:
+    """Return the fewest ranges that hold these numbers, in order."""
     spans: list[tuple[int, int]] = []
     for number in sorted(set(members)):
-        spans.append((spans.pop()[0] if spans and spans[-1][1] == number - 1 else number, number))
+        if spans and spans[-1][1] == number - 1:
+            spans[-1] = spans[-1][0], number
+        else:
+            spans.append((number, number))
     return tuple(spans)
 
 

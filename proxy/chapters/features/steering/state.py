@@ -1,4 +1,4 @@
-"""What steering has set in one branch of a conversation, and what an operation asks of the next request."""
+"""Steering's state in one branch of a conversation, and the effects that a command has on the next request."""
 
 from typing import Self
 
@@ -9,7 +9,7 @@ from chapters.features.steering.ranges import Ranges
 
 
 class Thread(Struct, frozen=True):
-    """`why` says why it was put down, and `next` what to do on taking it up."""
+    """A named set of messages. `why` says why the work was set aside, and `next` what to do on returning to it."""
 
     name: str
     ranges: Ranges = ()
@@ -23,7 +23,10 @@ class Thread(Struct, frozen=True):
 
 
 class State(Struct, frozen=True):
-    """Turns up to message `settled` have been given to their threads. `quoted` is what `load` chose to show."""
+    """A conversation's threads and handoff note.
+
+    Turns up to message `settled` have been assigned to their threads. `quoted` is what `load` chose to show.
+    """
 
     threads: tuple[Thread, ...] = ()
     deleted: tuple[Thread, ...] = ()
@@ -40,25 +43,26 @@ class State(Struct, frozen=True):
         return next((thread for thread in self.threads if thread.answers_to(name)), None)
 
     def thread(self, name: str) -> Thread:
-        if thread := self.find(name):
+        thread = self.find(name)
+        if thread:
             return thread
         known = ", ".join(thread.name for thread in self.threads) or "none yet"
         raise ChaptersError(f"There is no thread {name[:64]!r}. Threads: {known}.", 404)
 
     def with_thread(self, thread: Thread, **changes: object) -> Self:
-        """With `thread` added, or in place of the one with its name, after making `changes` to it."""
+        """Return the state with `changes` made to `thread`, which is added if no thread has its name."""
         changed = structs.replace(thread, **changes)
         threads = [changed if each.name == thread.name else each for each in self.threads]
         return self.but(threads=tuple(threads if changed in threads else [*threads, changed]))
 
 
-class Continue(Struct, frozen=True, tag=True):
-    """Start from the TOC, whose newest chapter is already written."""
+class Continue(Struct, frozen=True):
+    """A request to start from the TOC, whose newest chapter is already written."""
 
     chapter: str | None
 
 
-class Delivery(Struct, frozen=True, tag=True):
+class Delivery(Struct, frozen=True):
     """A message from outside the conversation. Its text is also kept as `artifact`."""
 
     sender: str
@@ -66,26 +70,31 @@ class Delivery(Struct, frozen=True, tag=True):
     artifact: str
 
 
-class Fold(Struct, frozen=True, tag=True):
-    """`standing` pairs words that mark a note with what must be said in its place, should the fold take it."""
+class Fold(Struct, frozen=True):
+    """A request to replace ranges of the view with a reference to their thread.
+
+    `standing` pairs the words that mark a note with the text to repeat if the fold removes that note.
+    """
 
     thread: str
     ranges: Ranges
     standing: tuple[tuple[str, str], ...] = ()
 
 
-class Notice(Struct, frozen=True, tag=True):
+class Notice(Struct, frozen=True):
     """Text for the newest message. One that is `in_toc` is needless right after a continuation."""
 
     text: str
     in_toc: bool = False
 
 
-class Quote(Struct, frozen=True, tag=True):
-    """Show the active thread."""
+class Quote(Struct, frozen=True):
+    """A request to show the active thread."""
 
 
-class Resume(Struct, frozen=True, tag=True):
+class Resume(Struct, frozen=True):
+    """A request to show an earlier conversation's TOC."""
+
     conversation: str
 
 
@@ -93,7 +102,7 @@ Effect = Continue | Delivery | Fold | Notice | Quote | Resume
 
 
 class Outcome(Struct, frozen=True):
-    """`receipt` is for the person or model that asked, and `data` says the same to a program."""
+    """A command's result. `receipt` is for the person or model that asked, and `data` says the same to a program."""
 
     receipt: str
     data: dict[str, object] = {}

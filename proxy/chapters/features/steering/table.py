@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -20,22 +21,30 @@ _DETAILS = "alias= keywords= why= next="
 
 @dataclass(frozen=True)
 class Command:
-    """In `usage`, `name` is a word, `name?` an optional one, `name=` an option and `name...` the rest of the text."""
+    """A steering command. One that is `readonly` runs without the store's write lock.
+
+    In `usage`, `name` is a word, `name?` an optional one, `name=` an option and `name...` the rest of the text.
+    """
 
     verb: str
     usage: str
     run: Callable[..., Outcome]
     summary: str
+    readonly: bool = False
 
     def names(self, suffix: str) -> list[str]:
         return re.findall(rf"(?<!\S)(\w+){suffix}(?!\S)", self.usage)
 
     @property
     def synopsis(self) -> str:
-        parts = (re.fullmatch(r"(\w+)(.*)", part) for part in self.usage.split())
-        shapes = {"": "{}", "?": "[{}]", "...": "{}", "...?": "[{}]"}
-        words = [shapes[p[2]].format(p[1].upper()) if p[2] in shapes else f"[{p[0]}…]" for p in parts if p]
-        return " ".join([self.verb, *words])
+        return " ".join([self.verb, *map(_in_synopsis, self.usage.split())])
+
+
+def _in_synopsis(parameter: str) -> str:
+    if parameter.endswith("="):
+        return f"[{parameter}…]"
+    name = parameter.rstrip(".?").upper()
+    return f"[{name}]" if parameter.endswith("?") else name
 
 
 def _help(_: CommandContext) -> Outcome:
@@ -45,16 +54,16 @@ def _help(_: CommandContext) -> Outcome:
 COMMANDS = {
     command.verb: command
     for command in (
-        Command("help", "", _help, "This list."),
-        Command("status", "", continuing.status, "The conversation's id, size and active thread."),
-        Command("segment", "", continuing.segment, "Propose chapters, and show each result's size."),
+        Command("help", "", _help, "This list.", readonly=True),
+        Command("status", "", continuing.status, "The conversation's id, size and active thread.", readonly=True),
+        Command("segment", "", continuing.segment, "Propose chapters, and show each result's size.", readonly=True),
         Command("continue", "chapter= inline= note...?", continuing.continue_, "Archive now, and start from the TOC."),
         Command("resume", "conversation", continuing.resume, "Start from another conversation's TOC."),
         Command("save", f"name messages? {_DETAILS}", threads.save, "Fold messages out of the view under a thread."),
         Command("load", "name messages? first= last= reasoning=", threads.load, "Make a thread active, and quote it."),
-        Command("scan", "messages?", threads.scan, "List the opening words of messages."),
-        Command("find", "name", threads.find, "List a thread's messages."),
-        Command("list", "", threads.list_, "List the threads."),
+        Command("scan", "messages?", threads.scan, "List the opening words of messages.", readonly=True),
+        Command("find", "name", threads.find, "List a thread's messages.", readonly=True),
+        Command("list", "", threads.list_, "List the threads.", readonly=True),
         Command("tag", f"name messages {_DETAILS}", threads.tag, "Add messages to a thread."),
         Command("untag", "name messages", threads.untag, "Take messages out of a thread."),
         Command("retag", "name messages", threads.retag, "Move messages to a thread from any other."),
@@ -83,42 +92,53 @@ def manual() -> str:
 
 
 def run_line(context: CommandContext, line: str) -> Outcome:
-    """A command as typed in a chat or written by a model. A request can be retried, but takes effect once."""
+    """Run a command as typed in a chat or written by a model. A request can be retried, but takes effect once."""
     line = codec.printable(line)
-    with context.store.transaction():
-        if earlier := journal.earlier_outcome(context.store, context.history, line):
+    found = list(_WORD.finditer(line))
+    words = [(word[1] or "") + (word[4] or word[3] or word[2] or "") for word in found]
+    command, arguments = _bind(words, lambda index: line[found[index].start() :].strip())
+    with _transaction(context, command):
+        earlier = journal.earlier_outcome(context.store, context.history, line)
+        if earlier:
             return earlier
-        found = list(_WORD.finditer(line))
-        words = [(word[1] or "") + (word[4] or word[3] or word[2] or "") for word in found]
-        outcome = _run(context, *_bind(words, lambda index: line[found[index].start() :].strip()))
+        outcome = _run(context, command, arguments)
         if outcome.changes:
             journal.file(context.store, context.history.conversation, outcome, context.history, line)
         return outcome
 
 
 def run_words(context: CommandContext, words: Sequence[str]) -> Outcome:
-    """A command that a shell has split."""
+    """Run a command that a shell has split into words."""
     command, arguments = _bind(words, lambda index: " ".join(words[index:]))
     return run(context, command.verb, arguments)
 
 
 def run(context: CommandContext, verb: str, arguments: Mapping[str, str]) -> Outcome:
-    with context.store.transaction():
-        outcome = _run(context, _command(verb), {name: codec.printable(text) for name, text in arguments.items()})
+    command = _command(verb)
+    with _transaction(context, command):
+        outcome = _run(context, command, {name: codec.printable(text) for name, text in arguments.items()})
         if outcome.changes:
             journal.file(context.store, context.history.conversation, outcome)
         return outcome
 
 
+def _transaction(context: CommandContext, command: Command) -> AbstractContextManager[object]:
+    return nullcontext() if command.readonly else context.store.transaction()
+
+
 def _run(context: CommandContext, command: Command, arguments: Mapping[str, str]) -> Outcome:
-    required, known = command.names(r"(?:\.\.\.)?"), command.names(r"\S*")
-    if wrong := [name for name in arguments if name not in known] or [n for n in required if not arguments.get(n)]:
-        problem = "takes no" if wrong[0] not in known else "needs"
-        raise ChaptersError(f"{command.verb} {problem} {wrong[0][:40]}. Write: {command.synopsis}")
+    known = command.names(r"\S*")
+    for name in arguments:
+        if name not in known:
+            raise ChaptersError(f"{command.verb} takes no {name[:40]}. Write: {command.synopsis}")
+    for name in command.names(r"(?:\.\.\.)?"):
+        if not arguments.get(name):
+            raise ChaptersError(f"{command.verb} needs {name}. Write: {command.synopsis}")
     return command.run(context, **arguments)
 
 
 def _bind(words: Sequence[str], rest_from: Callable[[int], str]) -> tuple[Command, dict[str, str]]:
+    """Return the command that the words name, and its arguments. `rest_from` gives the text from one word on."""
     command = _command(words[0] if words else "help")
     places, rest = command.names(r"\??"), command.names(r"\.\.\.\??")
     options = command.names("=") + rest
@@ -129,16 +149,18 @@ def _bind(words: Sequence[str], rest_from: Callable[[int], str]) -> tuple[Comman
             arguments[name] = f"{arguments[name]}\n{value}" if name in arguments else value
         elif places and not is_option:
             arguments[places.pop(0)] = word
-        elif stray := next((each for each in words[index:] if not rest or _resembles(each, options)), None):
-            raise ChaptersError(f"{command.verb} did not expect {stray[:40]!r} there. Write: {command.synopsis}")
-        elif rest:
-            text = word if index == len(words) - 1 else rest_from(index)
-            return command, arguments | {rest[0]: f"{arguments.get(rest[0], '')} {text}".strip()}
+        else:
+            stray = next((each for each in words[index:] if not rest or _resembles(each, options)), None)
+            if stray:
+                raise ChaptersError(f"{command.verb} did not expect {stray[:40]!r} there. Write: {command.synopsis}")
+            if rest:
+                text = word if index == len(words) - 1 else rest_from(index)
+                return command, arguments | {rest[0]: f"{arguments.get(rest[0], '')} {text}".strip()}
     return command, arguments
 
 
 def _resembles(word: str, options: Sequence[str]) -> bool:
-    """An option that is misspelt, or comes after the free text, must not pass for part of it."""
+    """Whether a word looks like one of the options. A misspelt or misplaced one must not pass for free text."""
     found = re.match(r"--(\w+)(?:=|$)|(\w+)=", word)
     return bool(found and get_close_matches((found[1] or found[2]).lower(), options, cutoff=0.8))
 

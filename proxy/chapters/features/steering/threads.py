@@ -1,11 +1,9 @@
-"""Operations on threads. They edit which messages belong together, never the messages."""
+"""The commands for threads. They edit which messages belong together, never the messages."""
 
 import re
 
-import msgspec
-
 from chapters.errors import ChaptersError
-from chapters.features.steering import notes, ranges
+from chapters.features.steering import notes, ranges, records
 from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Effect, Fold, Notice, Outcome, Quote, State, Thread
 from chapters.features.steering.turns import NAME
@@ -17,13 +15,7 @@ _LONGEST_NOTE = 300
 
 def save(context: CommandContext, name: str, messages: str = "", **details: str) -> Outcome:
     thread = context.state.find(name) or _new(context.state, name)
-    if messages:
-        chosen = ranges.parse(messages, context.count)
-    else:  # the finished turns since the last that has a thread
-        start = max((last for each in context.state.threads for _, last in each.ranges), default=0) + 1
-        end = context.open_request - 1 if context.open_request else context.finished
-        real = [n for n in range(start, end + 1) if not context.masked.messages[n - 1].omitted]
-        chosen = ((real[0], real[-1]),) if real else ()
+    chosen = ranges.parse(messages, context.count) if messages else _unassigned_turns(context)
     if not (chosen or thread.ranges):
         raise ChaptersError("There is no finished turn to save. Name a range, such as m1-m8.")
     for first, last in chosen:
@@ -49,7 +41,8 @@ def load(
     if messages:
         members = sorted(ranges.numbers(ranges.parse(messages, context.count)))
     if first or last:
-        members = members[: _count("first", first)] + members[len(members) - min(len(members), _count("last", last)) :]
+        head, tail = _count("first", first), _count("last", last)
+        members = members[:head] + members[max(0, len(members) - tail) :]
     if reasoning not in ("", "yes", "no"):
         raise ChaptersError("reasoning is yes or no.")
     state = context.state.but(active=thread.name, quoted=ranges.of(members), with_reasoning=reasoning == "yes")
@@ -125,10 +118,19 @@ def restore(context: CommandContext, name: str) -> Outcome:
     return _changed(state, f"Restored {notes.thread_line(thread)}")
 
 
+def _unassigned_turns(context: CommandContext) -> ranges.Ranges:
+    """Return the finished turns since the last one that has a thread."""
+    start = max((last for each in context.state.threads for _, last in each.ranges), default=0) + 1
+    end = context.open_request - 1 if context.open_request else context.finished
+    shown = [number for number in range(start, end + 1) if not context.masked.messages[number - 1].omitted]
+    return ((shown[0], shown[-1]),) if shown else ()
+
+
 def _new(state: State, name: str, instead_of: Thread | None = None) -> Thread:
     if not re.fullmatch(NAME, name) or ranges.PATTERN.fullmatch(name):
         raise ChaptersError(f"A thread's name is a word that starts with a letter and is no range, not {name[:64]!r}.")
-    if (holder := state.find(name)) and holder != instead_of:
+    holder = state.find(name)
+    if holder and holder != instead_of:
         raise ChaptersError(f"The thread {holder.name} already answers to {name!r}.")
     return Thread(name)
 
@@ -155,7 +157,8 @@ def _count(name: str, text: str) -> int:
 
 def _listing(context: CommandContext, numbers: list[int]) -> Outcome:
     in_view = {entry.number for entry in context.stored.entries if entry.form.is_the_message}
-    messages = [(n, message) for n in numbers if not (message := context.masked.messages[n - 1]).omitted]
+    numbered = ((number, context.masked.messages[number - 1]) for number in numbers)
+    messages = [(number, message) for number, message in numbered if not message.omitted]
     rows = [
         {
             "message": number,
@@ -176,4 +179,4 @@ def _changed(state: State, receipt: str, *effects: Effect) -> Outcome:
 
 
 def _data(state: State) -> dict[str, object]:
-    return {"active": state.active, "threads": msgspec.to_builtins(state.threads)}
+    return {"active": state.active, "threads": tuple(map(records.thread_json, state.threads))}
