@@ -18,6 +18,7 @@ from pathlib import Path
 import aiohttp
 
 from chapters.http.run import serve
+from chapters.search import index
 from chapters.settings import Settings
 from chapters.store.database import DATABASE, Store
 from chapters.store.verification import verify
@@ -84,7 +85,7 @@ async def one_store(crowd: Crowd, root: Path, kills: int, pick: random.Random) -
         await one_life(settings, agents, steps, seconds * pick.random())
         assert not crowd.faults, crowd.faults
         if (root / DATABASE).exists():  # read-only, so that recovery is left to the next proxy
-            problems = verify(Store(root, readonly=True)).problems
+            problems = verify(Store(root, readonly=True), index.is_intact).problems
             assert not problems, problems
 
     process = PROCESSES.Process(target=serve, args=[settings])
@@ -94,7 +95,7 @@ async def one_store(crowd: Crowd, root: Path, kills: int, pick: random.Random) -
     finally:
         process.kill()
         process.join()
-    report = verify(Store(root, readonly=True))
+    report = verify(Store(root, readonly=True), index.is_intact)
     assert not report.problems, report.problems
     sent = sum(len(agent.history) - 3 for agent in agents)  # not the system message, nor the step still to be sent
     assert (report.checked["conversations"], report.checked["messages"]) == (AGENTS, sent), report.checked

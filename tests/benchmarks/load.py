@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import psutil
 
+from chapters.search import index
 from chapters.store.database import DATABASE, Store
 from chapters.store.verification import verify
 from tests.faults.crowd import WINDOW, gathered, together
@@ -87,7 +88,7 @@ async def run(root: Path, requests: int, at_once: int = 32) -> Load:
             assert await asyncio.to_thread(proxy.stop) == 0
             assert len(proxy.log().splitlines()) == requests + 2, "the log holds more than a line for each request"
 
-    report = verify(Store(root, readonly=True))
+    report = verify(Store(root, readonly=True), index.is_intact)
     assert not report.problems, report.problems
     assert report.checked["messages"] == messages, report.checked
     load.stored = report.checked

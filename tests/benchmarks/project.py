@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from chapters.conversation.identity import Scope
-from chapters.search import findings, index
+from chapters.search import index, results
 from tests.benchmarks.big_store import add, needle, transcript
 from tests.knowledge.support import PROJECT, TOKEN, GitServer, Machine, bare
 from tests.support.chat import user
@@ -53,9 +53,9 @@ def main(root: Path, chapters: int) -> bool:
 
     for label, machine in (("own", here), ("pulled", there)):
         asker = machine.hold([user("Hello.")])
-        assert findings.search(machine.store, needle(1), 20, PROJECT)
+        assert results.search(machine.store, needle(1), 20, PROJECT)
         for query in QUERIES:
-            search = partial(findings.search, machine.store, query, 20, PROJECT)
+            search = partial(results.search, machine.store, query, 20, PROJECT)
             for what, action in (("search", search), ("recall", partial(machine.recall, asker, query=query))):
                 met.append(report(f"{what} {label}: {query}", [seconds(action) for _ in range(7)]) < SEARCH)
     return all(met)

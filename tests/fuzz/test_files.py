@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from chapters import codec
 from chapters.errors import ChaptersError
 from chapters.features.sharing import layout
-from chapters.store import markdown, portable
+from chapters.store import frontmatter, markdown, portable
 from chapters.store.labels import Labels
 from chapters.tapes import file, reading
 from chapters.tapes.answer import Answer
@@ -28,7 +28,7 @@ ANSWER = Answer(200, {"content-type": "application/json"}, 3, [(1, codec.dumps(S
 
 @fuzzed(title=AWKWARD.map(codec.printable), body=AWKWARD)
 def test_a_chapter_splits_into_the_fields_and_the_body_that_it_was_made_of(title, body):
-    head, found = portable.split(markdown.with_frontmatter({"title": title, "topics": [title]}, body))
+    head, found = frontmatter.split(markdown.with_frontmatter({"title": title, "topics": [title]}, body))
     fields = yaml.safe_load(head)
     assert found == codec.encode(body) and fields["sha256"] == codec.sha256(found)
     assert fields["title"].split() == fields["topics"][0].split() == title.split()
@@ -36,7 +36,7 @@ def test_a_chapter_splits_into_the_fields_and_the_body_that_it_was_made_of(title
 
 @fuzzed(data=st.data())
 def test_a_spoiled_shared_chapter_is_refused_or_has_its_body_intact(data):
-    head, body = portable.split(SHARED)
+    head, body = frontmatter.split(SHARED)
     other_head = spoiled(json.loads(head), json_of()).map(lambda one: b"---\n%b\n---\n%b" % (codec.dumps(one), body))
     try:
         assert layout.read_chapter(data.draw(damaged(SHARED) | other_head))[1] == body.decode()

@@ -18,9 +18,9 @@ import pytest
 from chapters.features import importing
 from chapters.features.sharing import link, state
 from chapters.features.sharing.sync import Synced, sync
+from chapters.recall.references import load_past
 from chapters.recall.tool import Recall
 from chapters.settings import Settings
-from chapters.store import catalog
 from chapters.store.database import Store
 from chapters.window.context import TokenCounter
 from tests.support.chat import says, step, user
@@ -65,7 +65,7 @@ class Machine:
         return sync(self.link, rebuild)
 
     def recall(self, conversation: str, tokens: int = 2000, **arguments: str) -> str:
-        return Recall(catalog.past(self.store, conversation), TokenCounter(), tokens).answer_call(arguments)
+        return Recall(load_past(self.store, conversation), TokenCounter(), tokens).answer_call(arguments)
 
     def ask(self, key: str = "local", project: str = PROJECT, **arguments: str) -> str:
         """Recall from a conversation that has only just begun."""

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from chapters.conversation.weight import weigh
-from chapters.recall import reach
-from chapters.search import findings
-from chapters.store import catalog, lineage, links
+from chapters.recall import access
+from chapters.recall.references import load_past
+from chapters.search import results
+from chapters.store import lineage, links
 from tests.knowledge.support import PROJECT, work
 from tests.support.chat import Harness, call, log_text, result, says, step, steps, user
 
@@ -29,11 +30,11 @@ def test_only_what_leads_somewhere_is_a_reference(here, there, repository):
     name = here.hold(work("Deploy it.", log_text(1, 400)))
     theirs = f"{there.join(repository).hold(work('Ship it.'))}@{there.link.machine}"
     there.sync(), here.join(repository).sync()
-    past = catalog.past(here.store, here.hold([user("Hello.")]))
+    past = load_past(here.store, here.hold([user("Hello.")]))
     artifact = here.store.one("SELECT sha FROM artifacts")[0][:12]
     references = ["m9", name, f"{name}/m3", f"{name}/{artifact}", "zuzuzuzu/c1", theirs, f"{theirs}/c1"]
     words = ["deadline", "services/api.py", "0123456789ab", "ann@example.com"]
-    assert [word for word in references + words if reach.is_reference(past, word)] == references
+    assert [word for word in references + words if access.is_reference(past, word)] == references
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,7 @@ def test_neighbouring_fragments_are_one_hit(here):
         *step(9, "quokka again"),
     ]
     name = here.hold(messages)
-    found = findings.joined(findings.search(here.store, "quokka", 20, PROJECT))
+    found = results.grouped(results.search(here.store, "quokka", 20, PROJECT))
     assert {each.ref: len(each.hits) for each in found} == {f"{name}/m3-m5": 2, f"{name}/m15": 1}
     assert f"{name}/m3-m5, from another conversation" in here.ask(query="quokka")
 

@@ -11,7 +11,8 @@ import pytest
 from chapters import codec, redaction
 from chapters.errors import ChaptersError
 from chapters.features.sharing import link, remote, state
-from chapters.store import portable, removal, rules
+from chapters.search import index
+from chapters.store import frontmatter, portable, removal, rules
 from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
 from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
 from tests.support.chat import call, log_text, result, says, user
@@ -163,7 +164,7 @@ def test_a_copy_of_a_store_and_its_original_converge(here, repository, tmp_path)
     assert "zanzibar" in copy.ask(query="zanzibar") and "okapi" in here.ask(query="okapi")
     assert [machine.state.pulled for machine in (here, copy)] == [1, 1]
     assert f"{both}@" not in copy.ask(query="quokka")
-    removal.remove(here.store, [name])
+    removal.remove(here.store, [name], index.remove)
     here.sync(), copy.sync(), here.sync()
     assert all("Nothing matches" in machine.ask(query="zanzibar") for machine in (here, copy))
 
@@ -232,7 +233,7 @@ def test_no_published_hash_depends_on_a_secret(tmp_path, repository):
         machine.sync()
         assert original[:12].encode() not in every_object(repository)
     files = [git(repository, "show", f"{BRANCH}:{path}") for path in paths(repository) if "/chapters/" in path]
-    assert portable.split(files[0])[1] == portable.split(files[1])[1]
+    assert frontmatter.split(files[0])[1] == frontmatter.split(files[1])[1]
 
 
 def test_binary_artifacts_stay_local(here, repository):
@@ -329,7 +330,7 @@ def test_a_forgotten_conversation_is_withdrawn(here, there, server, repository):
     here.sync(), there.join(server.url, TOKEN).sync()
     assert b"zanzibar" in every_object(here.link.mirror)
 
-    removal.remove(here.store, [name])
+    removal.remove(here.store, [name], index.remove)
     state.clear_forgotten(here.store)
     removal.compact(here.store)
     assert not here.link.mirror.exists()

@@ -37,7 +37,7 @@ def remove(
         click.confirm(f"Remove {_amount(outcome)} for good?", abort=True, err=True)
     if not dry_run and (chosen or always_compact):
         writable = Store(store.root)
-        outcome = removal.remove(writable, names)
+        outcome = removal.remove(writable, names, index.remove)
         removal.compact(writable)
         clear_forgotten(writable)
         index.catch_up(writable)

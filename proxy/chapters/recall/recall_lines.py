@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from chapters.conversation import habits
 from chapters.conversation.message import Message
-from chapters.recall import reach
+from chapters.recall import access, ranges
 from chapters.recall.references import Past
 from chapters.recall.tool import Recall
 from chapters.window import quoting
@@ -17,7 +17,7 @@ _SMALLEST_ANSWER = 120  # tokens
 _FRAME = 40  # tokens that introduce an answer and fence it
 # Models dress the line up as code or as an item of a list.
 _LINE = re.compile(rf"^[ \t]*(?:[-*$] )?`*{RECALL_LINE}(?![\w-])(.*)", re.M)
-_RANGE = re.compile(r"(?:lines? )?(\d[\d:–-]*)")
+_LINES_LABEL = re.compile(r"^lines? ")
 # Recall's hints name the tool's arguments, and a model copies them as they stand.
 _NAMED = re.compile(r'\b(?:ref|lines|query)="([^"]*)",?')
 
@@ -62,10 +62,11 @@ def _wanted_in(text: str) -> Iterator[str]:
 
 def _arguments(wanted: str, past: Past) -> dict[str, str]:
     first, _, rest = wanted.partition(" ")
-    if not reach.is_reference(past, first):
+    if not access.is_reference(past, first):
         return {"query": wanted} if wanted else {}
-    lines = _RANGE.fullmatch(rest.strip(" ]"))
-    return {"ref": first, "lines": lines[1]} if lines else {"ref": first, "query": rest}
+    lines = _LINES_LABEL.sub("", rest.strip(" ]"))
+    is_range = ranges.parse_lines(lines) is not None and "," not in lines  # 1,000 is a number to search for
+    return {"ref": first, "lines": lines} if is_range else {"ref": first, "query": rest}
 
 
 def _before(number: int, past: Past) -> Past:

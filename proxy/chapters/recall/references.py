@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.identity import History
 from chapters.errors import ChaptersError
+from chapters.recall import ranges
 from chapters.redaction import redact
 from chapters.search import notes
-from chapters.store import artifacts, blobs, chapters, labels
+from chapters.store import artifacts, blobs, chapters, labels, lineage
 from chapters.store.database import Store
 from chapters.store.labels import Labels
 from chapters.window.view import Chapter
 
-_RANGE = re.compile(r"([mc])(\d{1,9})(?:\s*(?:-|–|\.\.)\s*\1?(\d{1,9}))?")
 _ARTIFACT = re.compile(r"(?:artifact[ :]*|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
-_LINES = re.compile(r"(\d{1,9})(?::(\d{1,12}))?(?:\s*(-|–|\.\.|,)\s*(\d{1,9})?)?")
 
 
 @dataclass(frozen=True)
@@ -82,19 +81,23 @@ class Target:
     def span(self, past: Past, wanted: str) -> Span:
         """`120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
         lines = self.text(past).split("\n")
-        span = _LINES.fullmatch(wanted.strip())
-        first = max(1, int(span[1])) if span else 0
-        last = min(len(lines), int(span[4] or (len(lines) if span[3] else first))) if span else -1
-        if not span or first > last:
+        asked = ranges.parse_lines(wanted)
+        last = len(lines) if asked is None or asked.last is None else min(len(lines), asked.last)
+        if asked is None or asked.first > last:
             raise ChaptersError(f'{self.ref} has lines 1-{len(lines)}. Give a range within them, such as "1-50".')
-        column = int(span[2] or 0)
+        first, column = asked.first, asked.column
         return Span("\n".join([lines[first - 1][column:], *lines[first:last]]), first, last, column, len(lines))
 
 
-def numbered(ref: str) -> tuple[str, int, int] | None:
-    """`m` or `c`, and the first and last number, if it names messages or chapters."""
-    span = _RANGE.fullmatch(bare(ref))
-    return (span[1], int(span[2]), int(span[3] or span[2])) if span else None
+def load_past(store: Store, conversation: str) -> Past:
+    """Return what recall would see in the conversation with this exact id."""
+    history = lineage.load(store, conversation)
+    return Past(store, history, chapters.along(store, history))
+
+
+def numbered(ref: str) -> ranges.RefRange | None:
+    """Return the messages or chapters that a ref names, if it names any."""
+    return ranges.parse_ref(bare(ref))
 
 
 def artifact_prefix(ref: str) -> str | None:

@@ -7,10 +7,10 @@ from itertools import islice
 from chapters.codec import Json
 from chapters.conversation.message import Tool
 from chapters.errors import ChaptersError
-from chapters.recall import reach
+from chapters.recall import access
 from chapters.recall.references import Past, Target
-from chapters.search.findings import Finding
 from chapters.search.ranking import Hit, hit_line, search
+from chapters.search.results import Result
 from chapters.store import links
 from chapters.window.context import RECALL_TOOL, TokenCounter
 from chapters.window.outline import outline, spread
@@ -56,7 +56,7 @@ class Recall:
 
     def answer(self, query: str = "", ref: str = "", lines: str = "") -> str:
         if ref:
-            past, target = reach.locate(self.past, ref)
+            past, target = access.locate(self.past, ref)
             return replace(self, past=past)._within(target, query, lines)
         if lines and not query:
             raise ChaptersError('"lines" needs a "ref" to take them from, such as ref="m41", lines="1-50".')
@@ -82,8 +82,10 @@ class Recall:
 
     def _search(self, query: str) -> str:
         """What the project has comes second, but a flood of the conversation's own lines does not crowd it out."""
-        own = search(reach.documents(self.past), query, _MOST_HITS)
-        lines = [line for finding in reach.elsewhere(self.past, query, _MOST_ELSEWHERE) for line in _told(finding)]
+        own = search(access.documents(self.past), query, _MOST_HITS)
+        lines = [
+            line for result in access.elsewhere(self.past, query, _MOST_ELSEWHERE) for line in _result_lines(result)
+        ]
         if not lines:
             return self._matches(own)
         heading = f"[From elsewhere in the project {self.past.history.scope.project}, redacted. Open one by its ref.]"
@@ -112,7 +114,7 @@ class Recall:
             rest = f"{rest}\n[A query also searches the rest of the project {project}.]".lstrip()
         tokens = self._less(rest).tokens // (opened + 1)
         parts = [replace(self, tokens=tokens)._index()]
-        for past in islice(reach.linked(self.past), opened):
+        for past in islice(access.linked(self.past), opened):
             heading = f"[Earlier, in {past.history.conversation}, which this conversation goes on from:]"
             parts += [heading, Recall(past, self.counter, tokens)._less(heading)._index()]
         return "\n".join(filter(None, [*parts, rest]))
@@ -183,13 +185,15 @@ class Recall:
         return f"[{target.ref}, {where}]\n{shown}" + (f'\n[It goes on with lines="{rest}".]' if rest else "")
 
 
-def _told(finding: Finding) -> list[str]:
+def _result_lines(result: Result) -> list[str]:
     """Its best lines, the first of them with where and when."""
-    spot = finding.hits[0].source
-    where = f"machine {spot.machine}" if spot.machine else "another conversation" if spot.name else "the rules"
-    first, *others = map(hit_line, finding.hits[:3])
-    about = f"{finding.ref}, from {where}" if others else f"From {where}"
-    return [f"{about}, {time.strftime('%Y-%m-%d', time.localtime(finding.time))}:\n{first}", *others]
+    location = result.hits[0].source
+    where = (
+        f"machine {location.machine}" if location.machine else "another conversation" if location.name else "the rules"
+    )
+    first, *others = map(hit_line, result.hits[:3])
+    about = f"{result.ref}, from {where}" if others else f"From {where}"
+    return [f"{about}, {time.strftime('%Y-%m-%d', time.localtime(result.time))}:\n{first}", *others]
 
 
 def _as_text(value: object) -> str:

@@ -90,6 +90,22 @@ def clear(store: Store) -> None:
         connection.execute("DELETE FROM search_pieces")
 
 
+def rebuild(store: Store) -> None:
+    clear(store)
+    catch_up(store)
+
+
+def is_intact(store: Store) -> bool:
+    """Return whether the index can be read and has lost no rows. FTS5's own check would be a write."""
+    lost = f"""SELECT 1 FROM messages m WHERE id < ?
+        AND NOT EXISTS (SELECT 1 FROM search WHERE rowid = m.id * {PIECES}) LIMIT 1"""
+    try:
+        store.all("SELECT rowid FROM search WHERE search MATCH 'zq*' LIMIT 1")
+        return not store.one(lost, [frontier(store) // PIECES])
+    except StoreError:
+        return False
+
+
 def document(store: Store, row: sqlite3.Row) -> str:
     """The text of a row of MESSAGES. One damaged message, which `verify` reports, must not stop every search."""
     try:

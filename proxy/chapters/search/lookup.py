@@ -10,6 +10,7 @@ from typing import ClassVar, Generic
 
 from chapters.search import index, ranking, words
 from chapters.search.ranking import Source
+from chapters.store import lineage
 from chapters.store.database import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
@@ -24,7 +25,7 @@ _WORD = re.compile(r"[^\W_]")
 
 
 @dataclass(frozen=True)
-class Place:
+class MessageRef:
     """Message `number` of a conversation."""
 
     conversation: str
@@ -143,7 +144,7 @@ class _Lookup(ABC, Generic[Source]):
         return ()
 
 
-class Lookup(_Lookup[Place]):
+class Lookup(_Lookup[MessageRef]):
     """Of messages."""
 
     TABLE, PIECES = "search", index.PIECES
@@ -152,8 +153,8 @@ class Lookup(_Lookup[Place]):
         query = f"{index.MESSAGES} WHERE ? IN ('', project) AND ? IN ('', owner) AND {_NOT_LEFT_OUT} AND {condition}"
         return self.store.all(query, [self.project, self.owner, " ".join(self.without), *values])
 
-    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Place, str]]:
-        return ((Place(row["conversation"], row["number"]), index.document(self.store, row)) for row in rows)
+    def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[MessageRef, str]]:
+        return ((MessageRef(row["conversation"], row["number"]), index.document(self.store, row)) for row in rows)
 
     def _scope(self) -> tuple[str, ...]:
         return self.project, self.owner
@@ -180,6 +181,20 @@ class NoteLookup(_Lookup[sqlite3.Row]):
 
     def _scope(self) -> tuple[str, ...]:
         return (self.project,)
+
+
+def search(
+    store: Store, query: str, limit: int = 30, project: str = "", owner: str = ""
+) -> list[ranking.Hit[MessageRef]]:
+    """Return the best lines of all messages, or of one project's, or of one owner's. Newer messages win ties."""
+    return Lookup(store, project, owner).search(query, limit)
+
+
+def search_in(store: Store, conversation: str, query: str, limit: int = 30) -> list[ranking.Hit[MessageRef]]:
+    """Return what recall would find in the conversation with this exact id."""
+    newest_first = reversed(list(enumerate(lineage.load(store, conversation).messages, 1)))
+    documents = ((MessageRef(conversation, number), message.document) for number, message in newest_first)
+    return ranking.search(documents, query, limit)
 
 
 def _phrase(text: str) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from chapters.conversation.activity import blocks
-from chapters.search.questions import Question, Term, questions_in
+from chapters.search.queries import Question, Term, questions_in
 
 _CANDIDATES = 400  # places looked at for each question: those of its rarest terms, the newest first
 _LONGEST = 320  # characters of a line that are judged and quoted together

@@ -44,6 +44,14 @@ def find(store: Store, history: History, prefix: str) -> Stored | None:
     return next((Stored(row["sha"], row["mime"], row["size"]) for row in rows if row["key"] in keys), None)
 
 
+def along(store: Store, history: History) -> list[tuple[int, Stored]]:
+    """Return the artifacts that this history cites, in order, each after the number of its message."""
+    numbers = {key: number for number, key in enumerate(history.keys, 1)}
+    rows = [row for row in store.all("SELECT * FROM artifacts") if row["key"] in numbers]
+    rows.sort(key=lambda row: numbers[row["key"]])
+    return [(numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
+
+
 def is_intact(store: Store, path: str, sha: str) -> bool:
     """Whether a chapter's or an artifact's file still holds what was written."""
     try:

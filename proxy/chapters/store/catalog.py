@@ -9,27 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from chapters import codec
+from chapters.conversation.identity import Scope
 from chapters.errors import ChaptersError
 from chapters.recall import references
-from chapters.recall.references import Past
-from chapters.search import ranking
-from chapters.search.lookup import Lookup, Place
-from chapters.search.ranking import Hit
-from chapters.store import chapters, lineage
+from chapters.search import lookup
 from chapters.store.database import Store
+
+# An SQL condition for any table with a `conversation` column. Its parameter is the project.
+OF_PROJECT = "conversation IN (SELECT id FROM conversations WHERE project = ?)"
 
 _CONVERSATIONS = """SELECT id, project, dialect, root, parent, fork, length, title, created, updated,
         (SELECT count(*) FROM chapters WHERE conversation = c.id) AS chapters
     FROM conversations c WHERE ?1 IN ('', project)"""
 
 _IN_PROJECT = "JOIN conversations c ON c.id = m.conversation WHERE ?1 IN ('', project)"
-_HOLDING = {
-    "m": "SELECT id FROM conversations WHERE ?1 IN ('', project) AND ?2 BETWEEN fork + 1 AND length LIMIT 2",
-    "c": f"""SELECT c.id FROM chapters CROSS JOIN messages m USING (key) {_IN_PROJECT}
-        AND json_extract(labels, '$.number') = ?2 LIMIT 2""",
-    "artifact": f"""SELECT c.id FROM artifacts CROSS JOIN messages m USING (key) {_IN_PROJECT}
-        AND sha BETWEEN ?2 AND ?2 || 'g' GROUP BY sha LIMIT 2""",
-}
 
 
 @dataclass(frozen=True)
@@ -47,6 +40,39 @@ class Conversation:
     created: float
     updated: float
     chapters: int
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a conversation has got to: its tree's `root`, and the key and number of its last message."""
+
+    root: str
+    tip: bytes
+    length: int
+
+
+def exists(store: Store, conversation: str, project: str = "") -> bool:
+    """Return whether there is a conversation with exactly this id."""
+    query = "SELECT 1 FROM conversations WHERE id = ? AND ? IN ('', project)"
+    return store.one(query, [codec.printable(conversation), project]) is not None
+
+
+def in_scope(store: Store, conversation: str, scope: Scope) -> Conversation | None:
+    """Return the conversation with exactly this id, if it has the scope's owner and project. Its API may differ."""
+    query = f"{_CONVERSATIONS} AND (id, owner, project) = (?2, ?3, ?1)"
+    row = store.one(query, [scope.project, codec.printable(conversation), scope.owner])
+    return Conversation(**row) if row else None
+
+
+def position(store: Store, conversation: str) -> Position:
+    """Return where a conversation that is known to exist has got to."""
+    return Position(**store.one("SELECT root, tip, length FROM conversations WHERE id = ?", [conversation]))
+
+
+def updated_at(store: Store, conversation: str) -> float:
+    """Return when a conversation last grew, or 0 if it is gone."""
+    row = store.one("SELECT updated FROM conversations WHERE id = ?", [conversation])
+    return float(row[0]) if row else 0
 
 
 def conversations(store: Store, project: str = "") -> list[Conversation]:
@@ -91,23 +117,24 @@ def prunable(store: Store, moment: float, project: str = "") -> list[Conversatio
         idle -= cited
 
 
-def locate(store: Store, address: str, project: str = "") -> tuple[Conversation, str]:
-    """The conversation and the ref that `ID`, `ID/REF` or a bare `REF` names. The ref of a conversation is empty."""
-    span, prefix = references.numbered(address), references.artifact_prefix(address)
-    if not (span or prefix) or store.one("SELECT 1 FROM conversations WHERE id = ?", [codec.printable(address)]):
-        name, _, ref = address.partition("/")
-        return find(store, name, project), ref
-    # Branches share what came before their fork, so a ref is ambiguous only if it leads to different things.
-    if span:
-        kind, first, last = span
-        found = store.all(_HOLDING[kind], [project, last]) or store.all(_HOLDING[kind], [project, first])
-    else:
-        found = store.all(_HOLDING["artifact"], [project, prefix])
-    if not found:
-        raise ChaptersError(f"No conversation has {address[:80]!r}. `chapters list` shows them.", 404)
-    if len(found) > 1:
-        raise ChaptersError(f"Several conversations have {address}. Say which, as in {found[0][0]}/{address}.")
-    return find(store, found[0][0]), address
+def having_message(store: Store, number: int, project: str = "") -> list[str]:
+    """Return the ids of up to two conversations that have a message of this number filed under them."""
+    query = "SELECT id FROM conversations WHERE ?1 IN ('', project) AND ?2 BETWEEN fork + 1 AND length LIMIT 2"
+    return [row[0] for row in store.all(query, [project, number])]
+
+
+def having_chapter(store: Store, number: int, project: str = "") -> list[str]:
+    """Return the conversations of up to two chapters of this number."""
+    query = f"""SELECT c.id FROM chapters CROSS JOIN messages m USING (key) {_IN_PROJECT}
+        AND json_extract(labels, '$.number') = ?2 LIMIT 2"""
+    return [row[0] for row in store.all(query, [project, number])]
+
+
+def having_artifact(store: Store, prefix: str, project: str = "") -> list[str]:
+    """Return a conversation for each of up to two artifacts whose hash begins with `prefix`."""
+    query = f"""SELECT c.id FROM artifacts CROSS JOIN messages m USING (key) {_IN_PROJECT}
+        AND sha BETWEEN ?2 AND ?2 || 'g' GROUP BY sha LIMIT 2"""
+    return [row[0] for row in store.all(query, [project, prefix])]
 
 
 @contextmanager
@@ -120,18 +147,5 @@ def snapshot(store: Store) -> Iterator[None]:
         store.all("ROLLBACK")
 
 
-def past(store: Store, conversation: str) -> Past:
-    """What recall would see in the conversation with this exact id."""
-    history = lineage.load(store, conversation)
-    return Past(store, history, chapters.along(store, history))
-
-
-def search(store: Store, query: str, limit: int = 30, project: str = "", owner: str = "") -> list[Hit[Place]]:
-    """The best lines of all messages, or of one project's, or of one owner's. Newer messages win ties."""
-    return Lookup(store, project, owner).search(query, limit)
-
-
-def search_in(store: Store, conversation: str, query: str, limit: int = 30) -> list[Hit[Place]]:
-    """What recall would find in the conversation with this exact id."""
-    messages = list(enumerate(lineage.load(store, conversation).messages, 1))
-    return ranking.search(((Place(conversation, n), message.document) for n, message in messages[::-1]), query, limit)
+# The dashboard still imports these three from here.
+past, search, search_in = references.load_past, lookup.search, lookup.search_in

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from chapters import codec
 from chapters.conversation.identity import History
@@ -12,6 +12,17 @@ from chapters.store.database import Store
 from chapters.window.view import Chapter
 
 _BATCH = 500
+
+
+@dataclass(frozen=True)
+class StoredChapter:
+    """A chapter with the conversation that it is filed under now, and the path and hash of its file."""
+
+    chapter: Chapter
+    conversation: str
+    path: str
+    sha: str
+    created: float
 
 
 def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
@@ -60,6 +71,24 @@ def along(store: Store, history: History, known: Sequence[Chapter] = ()) -> tupl
         if previous in reached:
             reached.add(newest := chapter.id)
     return tuple(known) if newest == start else chain(store, newest)
+
+
+def find(store: Store, chapter_id: str) -> StoredChapter | None:
+    row = store.one("SELECT * FROM chapters WHERE id = ?", [chapter_id])
+    if row is None:
+        return None
+    return StoredChapter(from_labels(row["labels"]), row["conversation"], row["path"], row["sha"], row["created"])
+
+
+def paths(store: Store) -> list[str]:
+    """Return the path of every chapter's file."""
+    return [row[0] for row in store.all("SELECT path FROM chapters")]
+
+
+def revision(store: Store) -> tuple[int, int]:
+    """Return a value that changes when a chapter is added or removed."""
+    count, newest = store.one("SELECT count(*), coalesce(max(rowid), 0) FROM chapters")
+    return count, newest
 
 
 def is_saved(store: Store, chapter: Chapter) -> bool:

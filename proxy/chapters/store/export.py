@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from chapters import codec
 from chapters.codec import Json
+from chapters.conversation.identity import History
 from chapters.conversation.message import PromptHeader
-from chapters.recall.references import Past
-from chapters.store import blobs, catalog, chapters
+from chapters.store import artifacts, blobs, catalog, chapters, lineage
 from chapters.store.database import Store
 
 KIND = "chapters-export"
@@ -14,36 +14,34 @@ FORMAT = 1
 
 
 def export(store: Store, conversation: catalog.Conversation) -> Json:
-    past = catalog.past(store, conversation.id)
-    header = _header(past)
+    history = lineage.load(store, conversation.id)
+    header = _header(store, history)
     return {
         "kind": KIND,
         "format": FORMAT,
         "conversation": asdict(conversation),
         "system": [codec.loads(item) for item in header.wire],
         "tools": [codec.loads(tool) for tool in header.tools],
-        "messages": [codec.loads(b"[%b]" % message.wire) for message in past.history.messages],
+        "messages": [codec.loads(b"[%b]" % message.wire) for message in history.messages],
         "chapters": [
             asdict(chapter) | {"markdown": codec.decode(blobs.get(store, chapters.file_sha(store, chapter)))}
-            for chapter in past.chapters
+            for chapter in chapters.along(store, history)
         ],
-        "artifacts": _artifacts(past),
+        "artifacts": _artifacts(store, history),
     }
 
 
-def _header(past: Past) -> PromptHeader:
+def _header(store: Store, history: History) -> PromptHeader:
     """The system prompt and tools of the last view along this history."""
-    for key in reversed(past.history.keys):
-        if row := past.store.one("SELECT header FROM views WHERE key = ? ORDER BY id DESC", [key]):
-            return PromptHeader.unpacked(blobs.get(past.store, row[0]))
+    for key in reversed(history.keys):
+        if row := store.one("SELECT header FROM views WHERE key = ? ORDER BY id DESC", [key]):
+            return PromptHeader.unpacked(blobs.get(store, row[0]))
     return PromptHeader()
 
 
-def _artifacts(past: Past) -> list[Json]:
+def _artifacts(store: Store, history: History) -> list[Json]:
     """Only listed, since the content of each is in its message."""
-    numbers = {key: number for number, key in enumerate(past.history.keys, 1)}
-    rows = [row for row in past.store.all("SELECT * FROM artifacts") if row["key"] in numbers]
     return [
-        {"message": numbers[row["key"]], "sha256": row["sha"], "mime": row["mime"], "size": row["size"]}
-        for row in sorted(rows, key=lambda row: numbers[row["key"]])
+        {"message": number, "sha256": stored.sha, "mime": stored.mime, "size": stored.size}
+        for number, stored in artifacts.along(store, history)
     ]

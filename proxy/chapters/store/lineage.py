@@ -91,6 +91,12 @@ def load(store: Store, conversation: str) -> History:
     return History(scope, conversation, messages, [node["key"] for node in nodes])
 
 
+def filed_under(store: Store, key: bytes) -> str | None:
+    """Return the id of the conversation that first sent the message at `key`."""
+    node = _node(store, key)
+    return str(node["conversation"]) if node else None
+
+
 def read_message(store: Store, dialect: str, body: bytes) -> Message:
     return next(DIALECTS[dialect].read([codec.dumps(item) for item in blobs.unpack(store, body)]))[1]
 

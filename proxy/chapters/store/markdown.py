@@ -6,6 +6,7 @@ from chapters import codec
 from chapters.codec import Json
 from chapters.conversation import habits
 from chapters.conversation.message import Message
+from chapters.store import frontmatter
 from chapters.window.quoting import fenced
 from chapters.window.segmentation import INLINE_TOKENS
 from chapters.window.view import Artifact, Chapter
@@ -42,7 +43,7 @@ def with_frontmatter(fields: Json, body: str) -> bytes:
     data = codec.encode(body)
     fields = {"format": FORMAT, **fields, "sha256": codec.sha256(data)}
     head = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, default_flow_style=None, width=1000)
-    return b"---\n%b---\n%b" % (head.encode(), data)
+    return frontmatter.join(head.encode(), data)
 
 
 def _citation(artifact: Artifact) -> str:

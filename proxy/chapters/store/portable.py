@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from chapters import codec
 from chapters.conversation.message import artifact_id
-from chapters.errors import ChaptersError
 from chapters.redaction import redact
-from chapters.store import blobs, chapters, labels
+from chapters.store import blobs, chapters, frontmatter, labels
 from chapters.store.database import Store
 from chapters.store.labels import Labels
 from chapters.window.view import Chapter, artifact_path
@@ -33,7 +32,7 @@ class Portable:
 
 def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int = LARGEST) -> Portable:
     """Binary artifacts, and those of over `largest` bytes, are left behind."""
-    body = split(blobs.get(store, chapters.file_sha(store, chapter)))[1]
+    body = frontmatter.split(blobs.get(store, chapters.file_sha(store, chapter)))[1]
     artifacts: dict[str, str] = {}
     changes: list[tuple[str, str]] = []
 
@@ -61,14 +60,6 @@ def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int
 
     text = clean(codec.decode(body), cited)
     return Portable(_without_traces(labels.of(store, chapter), changes, known), text, artifacts)
-
-
-def split(file: bytes) -> tuple[bytes, bytes]:
-    """A chapter file's frontmatter and body."""
-    head, closed, body = file.partition(b"\n---\n")
-    if not (closed and head.startswith(b"---\n")):
-        raise ChaptersError("it has no frontmatter")
-    return head[4:], body
 
 
 def _without_traces(found: Labels, changes: list[tuple[str, str]], known: Collection[str]) -> Labels:

@@ -7,13 +7,12 @@ tree of messages decides what goes: whatever hangs on a message shares that mess
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from chapters.errors import StoreError
-from chapters.search import index
 from chapters.store.database import TAPE_MISSES, Store
 from chapters.window.view import artifact_path
 
@@ -35,8 +34,11 @@ def plan(store: Store, conversations: Collection[str]) -> Removal:
     return _summary(conversations, _fates(store, conversations))
 
 
-def remove(store: Store, conversations: Collection[str]) -> Removal:
-    """All or nothing. The text lingers in the database's free pages until `compact`."""
+def remove(store: Store, conversations: Collection[str], unindex: Callable[[Store, list[int]], None]) -> Removal:
+    """Remove the conversations, all or none. Their text lingers in the database's free pages until `compact`.
+
+    `unindex` is `search.index.remove`. It is given the ids of the messages that go, while they are still stored.
+    """
     with store.transaction() as connection:
         fates = _fates(store, conversations)
         connection.execute("CREATE TEMP TABLE doomed (id PRIMARY KEY)")
@@ -45,7 +47,7 @@ def remove(store: Store, conversations: Collection[str]) -> Removal:
         connection.executemany("INSERT INTO temp.fates VALUES (?, ?)", fates.items())
         blobs, files = _cited_blobs(store), _cited_files(store)
 
-        index.remove(store, _column(store, f"SELECT id FROM messages WHERE key IN {_GONE}"))
+        unindex(store, _column(store, f"SELECT id FROM messages WHERE key IN {_GONE}"))
         _delete_rows(store, connection)
         _mend_tree(store, connection)
         connection.executemany("DELETE FROM blobs WHERE sha = ?", ([sha] for sha in blobs - _cited_blobs(store)))

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from chapters import codec
 from chapters.conversation.weight import weigh
 from chapters.errors import ChaptersError
-from chapters.store import artifacts, blobs
+from chapters.store import artifacts, blobs, frontmatter
 from chapters.store.database import Store
 
 FORMAT = 1
@@ -68,8 +68,8 @@ def add(store: Store, project: str, text: str, category: str, author: str, origi
         raise ChaptersError(f"A rule has 1 to {LONGEST:,} characters; this one has {len(text):,}.")
     if not re.fullmatch(_CATEGORY, category):
         raise ChaptersError(f"A category is one word of up to 32 letters, digits, '_' or '-', not {category[:40]!r}.")
-    head = f'format: {FORMAT}\nproject: "{project}"\ncategory: "{category}"\nauthor: "{author}"'
-    data = f"---\n{head}\n---\n{text}\n".encode()
+    head = f'format: {FORMAT}\nproject: "{project}"\ncategory: "{category}"\nauthor: "{author}"\n'
+    data = frontmatter.join(head.encode(), f"{text}\n".encode())
     sha = codec.sha256(data)
     with store.transaction() as connection:
         if not artifacts.is_intact(store, rule_path(sha), sha):

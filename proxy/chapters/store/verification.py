@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.identity import extend
 from chapters.errors import StoreError
-from chapters.search import index
 from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown
 from chapters.store.database import Store
 from chapters.store.rules import rule_path
@@ -56,34 +55,39 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Report:
+class Verification:
+    """The result of `verify`: how many things of each kind were checked, and what is wrong."""
+
     checked: dict[str, int]
     problems: list[Problem]
 
 
-def verify(store: Store) -> Report:
-    checks: list[Callable[[Store], Iterator[Problem]]] = [_database, _links, _messages, _views, _files, _index]
+def verify(store: Store, index_is_intact: Callable[[Store], bool]) -> Verification:
+    """Check the whole store. `index_is_intact` is `search.index.is_intact`."""
+    checks: list[Callable[[Store], Iterator[Problem]]] = [_database, _links, _messages, _views, _files]
     problems: list[Problem] = []
     checked: dict[str, int] = {}
     with catalog.snapshot(store):
         try:
             for check in checks:
                 problems.extend(check(store))
+            if not index_is_intact(store):
+                problems.append(Problem(INDEX, "it does not match the messages"))
             for table in ("conversations", "messages", "chapters"):
                 checked[table] = store.one(f"SELECT count(*) FROM {table}")[0]
             checked["artifacts"] = store.one("SELECT count(DISTINCT sha) FROM artifacts")[0]
         except StoreError as error:
             problems.append(Problem("database", f"checking had to stop. {error}"))
-    return Report(checked, problems)
+    return Verification(checked, problems)
 
 
-def repair(store: Store, problem: Problem) -> None:
+def repair(store: Store, problem: Problem, rebuild_index: Callable[[Store], None]) -> None:
+    """Mend a repairable problem. `rebuild_index` is `search.index.rebuild`."""
     if problem.copy:
         with store.transaction():  # so that a file is not written back while its conversation is being forgotten
             store.write_file(problem.where, blobs.get(store, problem.copy))
     elif problem.where == INDEX:
-        index.clear(store)
-        index.catch_up(store)
+        rebuild_index(store)
 
 
 def _database(store: Store) -> Iterator[Problem]:
@@ -159,18 +163,6 @@ def _file(store: Store, path: str, sha: str, copy: bytes | None) -> Iterator[Pro
     if not artifacts.is_intact(store, path, sha):
         what = "the file does not match its hash" if (store.root / path).exists() else "the file is missing"
         yield Problem(path, what, None if copy is None else sha)
-
-
-def _index(store: Store) -> Iterator[Problem]:
-    """FTS5's own check is a write. This one finds an index that has lost rows, and so would miss matches."""
-    lost = f"""SELECT 1 FROM messages m WHERE id < ? AND {_NO_ROW} search WHERE rowid = m.id * {index.PIECES})"""
-    try:
-        store.all("SELECT rowid FROM search WHERE search MATCH 'zq*' LIMIT 1")
-        intact = not store.one(f"{lost} LIMIT 1", [index.frontier(store) // index.PIECES])
-    except StoreError:
-        intact = False
-    if not intact:
-        yield Problem(INDEX, "it does not match the messages")
 
 
 def _copy(store: Store, sha: str) -> bytes | None:

@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 
 from chapters.usage.miss import Cause
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
 _OUTCOMES = ("ok", "hung_up", "failed")
@@ -45,7 +45,7 @@ class Metrics:
         self._first_token = histogram("first_token_seconds", "From a streamed request to its first token.")
         self._duration = histogram("request_seconds", "From a request to the end of its reply.")
 
-    def count(self, report: Report, generated: int) -> None:
+    def count(self, report: RequestStats, generated: int) -> None:
         amounts = {
             "prompt_tokens": report.all_prompt,
             "cached_tokens": (report.all_cached or 0) + report.warmed,

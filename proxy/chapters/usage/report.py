@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chapters.codec import Json
+from chapters.store import catalog
 from chapters.store.database import Store
 from chapters.usage.miss import Cause, Miss
 
@@ -14,7 +15,7 @@ _EVENTS = ("deferrals", "continuations", "recalls", "overflows")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class RequestStats:
     """The schema in `usage.sql` explains the counts, and `Record` the events."""
 
     id: int | None = None
@@ -67,12 +68,15 @@ class Report:
         return " | ".join(filter(None, parts))
 
 
-def save(store: Store, report: Report) -> None:
+Report = RequestStats  # the name that the ledger and the demo still import
+
+
+def save(store: Store, report: RequestStats) -> None:
     row = vars(report) | {"parts": json.dumps(report.parts)}
     row["events"] = json.dumps({name: row.pop(name) for name in _EVENTS})
     del row["misses"]
     with store.transaction() as connection:
-        if not store.one("SELECT 1 FROM conversations WHERE id = ?", [report.conversation]):
+        if not catalog.exists(store, report.conversation):
             return  # it was forgotten while this request was under way
         insert = f"INSERT INTO requests ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         request = connection.execute(insert, list(row.values())).lastrowid
@@ -82,7 +86,7 @@ def save(store: Store, report: Report) -> None:
         )
 
 
-def latest(store: Store, limit: int, where: str = "1", parameters: Sequence[object] = ()) -> list[Report]:
+def latest(store: Store, limit: int, where: str = "1", parameters: Sequence[object] = ()) -> list[RequestStats]:
     """The last `limit` requests that meet an SQL condition, the oldest first."""
     rows = store.all(f"SELECT * FROM requests WHERE {where} ORDER BY id DESC LIMIT ?", [*parameters, limit])
     misses = defaultdict(list)
@@ -96,7 +100,7 @@ def latest(store: Store, limit: int, where: str = "1", parameters: Sequence[obje
     return [_read(row, misses[row["id"]]) for row in reversed(rows)]
 
 
-def _read(row: sqlite3.Row, misses: list[Miss]) -> Report:
+def _read(row: sqlite3.Row, misses: list[Miss]) -> RequestStats:
     fields: Json = dict(row) | {"parts": json.loads(row["parts"]), "misses": misses}
     events = json.loads(fields.pop("events"))
-    return Report(**fields, **events)
+    return RequestStats(**fields, **events)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from chapters.store import catalog
 from chapters.store.database import Store
 from chapters.usage import report
 from chapters.usage.miss import REMEDIES, Cause
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Selection:
         if self.conversation:
             return "conversation = ?", [self.conversation]
         if self.project:
-            return "conversation IN (SELECT id FROM conversations WHERE project = ?)", [self.project]
+            return catalog.OF_PROJECT, [self.project]
         return "1", []
 
 
@@ -76,7 +77,7 @@ def summarise(store: Store, selection: Selection) -> Summary:
     return Summary(**totals, misses=misses, window=last.window if last else None, parts=last.parts if last else {})
 
 
-def recent(store: Store, selection: Selection, limit: int, after: int = 0) -> list[Report]:
+def recent(store: Store, selection: Selection, limit: int, after: int = 0) -> list[RequestStats]:
     """The last `limit` requests with an id above `after`, the oldest first."""
     where, parameters = selection.where
     return report.latest(store, limit, f"{where} AND id > ?", [*parameters, after])

@@ -9,7 +9,7 @@ from chapters.errors import ChaptersError
 from chapters.settings import Settings
 
 if TYPE_CHECKING:
-    from chapters.search.findings import Finding
+    from chapters.search.results import Result
 
 
 @click.command("search")
@@ -23,7 +23,7 @@ def command(settings: Settings, words: tuple[str, ...], within: str | None, limi
 
     QUERY is words, an identifier, /regex/ or /regex/i. Put `--` before one that begins with a dash.
     """
-    from chapters.search import findings
+    from chapters.search import results
     from chapters.search.ranking import hit_line
     from chapters.store import catalog
     from chapters.store.database import Store
@@ -32,10 +32,10 @@ def command(settings: Settings, words: tuple[str, ...], within: str | None, limi
         raise ChaptersError("The query is empty. Give words, an identifier or a /regex/.")
     store = Store(settings.store_path, readonly=True)
     if within is None:
-        hits = findings.search(store, query, limit, settings.project)
+        hits = results.search(store, query, limit, settings.project)
     else:
-        hits = findings.search_in(store, catalog.find(store, within, settings.project).id, query, limit)
-    found = findings.joined(hits) if settings.project and not within else [findings.Finding([hit]) for hit in hits]
+        hits = results.search_in(store, catalog.find(store, within, settings.project).id, query, limit)
+    found = results.grouped(hits) if settings.project and not within else [results.Result([hit]) for hit in hits]
     if as_json:
         output.print_json([_as_json(finding) for finding in found])
         return
@@ -48,7 +48,7 @@ def command(settings: Settings, words: tuple[str, ...], within: str | None, limi
         output.print_line("Nothing matches. Try fewer or other words, or a /regex/.", err=True)
 
 
-def _as_json(finding: "Finding") -> dict[str, object]:
+def _as_json(finding: "Result") -> dict[str, object]:
     """Its best line, with the others that were joined to it."""
     best, *others = (
         asdict(hit) | {"source": str(hit.source), "conversation": hit.source.name, "number": hit.source.first}

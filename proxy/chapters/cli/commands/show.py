@@ -30,7 +30,7 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
     can be left out where only one conversation fits. Piped output is the archived text, byte for byte.
     """
     from chapters.conversation.identity import History, Scope
-    from chapters.recall import pulled, references
+    from chapters.recall import addresses, pulled, references
     from chapters.store import catalog
     from chapters.store.database import Store
 
@@ -41,8 +41,8 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
             raise ChaptersError(f"Nothing that was pulled is called {found[0][:80]!r}.")
         return _show_target(references.Past(store, History(Scope("", "", ""), found[1])), target, lines, as_json)
     with catalog.snapshot(store):
-        conversation, ref = catalog.locate(store, "/".join(words), settings.project)
-        past = catalog.past(store, conversation.id)
+        conversation, ref = addresses.locate(store, "/".join(words), settings.project)
+        past = references.load_past(store, conversation.id)
         if ref:
             _show_target(past, references.resolve(past, ref), lines, as_json)
         elif lines:

@@ -13,17 +13,18 @@ from chapters.settings import Settings
 @with_settings
 def command(settings: Settings, repair: bool, as_json: bool) -> None:
     """Check the whole store's hashes, coverage and citations. Exits with 1 if it is damaged."""
+    from chapters.search import index
     from chapters.store import verification
     from chapters.store.database import Store
 
     store = Store(settings.store_path, readonly=True)
-    report = verification.verify(store)
+    report = verification.verify(store, index.is_intact)
     repaired = [problem for problem in report.problems if problem.repairable] if repair else []
     if repaired:
         writable = Store(settings.store_path)
         for problem in repaired:
-            verification.repair(writable, problem)
-        report = verification.verify(store)
+            verification.repair(writable, problem, index.rebuild)
+        report = verification.verify(store, index.is_intact)
 
     if as_json:
         output.print_json({"ok": not report.problems, **asdict(report), "repaired": [each.where for each in repaired]})

@@ -11,7 +11,7 @@ import msgspec
 
 from chapters import codec
 from chapters.errors import ChaptersError
-from chapters.store import portable
+from chapters.store import frontmatter, portable
 from chapters.store.labels import Labels, Line, Moment
 
 T = TypeVar("T")
@@ -46,14 +46,14 @@ class _Vocabulary(msgspec.Struct):
 def chapter_file(chapter: portable.Portable, created: float) -> bytes:
     """The frontmatter is JSON. Any YAML reader takes that, and we need not run one on a stranger's text."""
     body = chapter.body.encode()
-    return b"---\n%b---\n%b" % (_json(Head(1, int(created), chapter.labels, codec.sha256(body))), body)
+    return frontmatter.join(_json(Head(1, int(created), chapter.labels, codec.sha256(body))), body)
 
 
 def read_chapter(data: bytes) -> tuple[Head, str]:
-    frontmatter, body = portable.split(data)
-    if len(frontmatter) > _LONGEST_HEAD:
+    encoded, body = frontmatter.split(data)
+    if len(encoded) > _LONGEST_HEAD:
         raise ChaptersError("its frontmatter is too long")
-    head = _parsed(frontmatter, Head)
+    head = _parsed(encoded, Head)
     return head, checked_text(body, head.sha256)
 
 

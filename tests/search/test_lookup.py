@@ -3,8 +3,8 @@
 import pytest
 
 from chapters.conversation.identity import Scope
-from chapters.search import index
-from chapters.store import catalog, removal, verification
+from chapters.search import index, lookup
+from chapters.store import removal, verification
 from chapters.store.database import Store
 from tests.benchmarks.big_store import add
 from tests.support.chat import SYSTEM, call, log_text, result, says, step, steps, user
@@ -51,12 +51,12 @@ def filled(request, tmp_path_factory):
     ],
 )
 def test_finds(filled, query, line):
-    assert catalog.search(filled, query)[0].text == line
+    assert lookup.search(filled, query)[0].text == line
 
 
 def test_projects_and_owners_are_kept_apart(filled):
     def found(query, **scope):
-        return sorted(hit.text[:12] for hit in catalog.search(filled, query, **scope))
+        return sorted(hit.text[:12] for hit in lookup.search(filled, query, **scope))
 
     for query in ("zebra", "/zebra/"):
         assert found(query, project="alpha") == ["zebra crossi", "zebra of bob"]
@@ -69,8 +69,8 @@ def test_an_old_line_is_not_crowded_out_by_newer_ones(store):
     repeats = [message for number in range(100) for message in step(number, "limit = 5\nthe queue\nis full")]
     add(opened, SCOPE, [user("the queue is full"), says("limit = 9"), *repeats], chapter=1000)
     index.catch_up(opened)
-    assert catalog.search(opened, "the queue is full", 5)[0].source.number == 1
-    assert [hit.text for hit in catalog.search(opened, "limit", 5)] == ["limit = 5", "limit = 9"]
+    assert lookup.search(opened, "the queue is full", 5)[0].source.number == 1
+    assert [hit.text for hit in lookup.search(opened, "limit", 5)] == ["limit = 5", "limit = 9"]
 
 
 def test_a_long_message_is_indexed_in_steps_that_can_stop_anywhere(store):
@@ -79,7 +79,7 @@ def test_a_long_message_is_indexed_in_steps_that_can_stop_anywhere(store):
     taken = 0
     while next(index.steps(opened), 0):
         taken += 1
-        assert [hit.text for hit in catalog.search(opened, "okapi")] == ["okapi"]
+        assert [hit.text for hit in lookup.search(opened, "okapi")] == ["okapi"]
     assert taken == 4
 
 
@@ -89,7 +89,7 @@ def test_indexing_does_not_bring_back_what_was_forgotten_meanwhile(store):
     gone = add(opened, SCOPE, [user("okapi")]).conversation
     under_way = index.steps(opened)
     next(under_way)
-    removal.remove(opened, [gone])
+    removal.remove(opened, [gone], index.remove)
     list(under_way)
     assert not opened.all("SELECT rowid FROM search WHERE search MATCH 'okapi'")
 
@@ -101,9 +101,9 @@ def test_an_index_made_from_other_words_is_emptied_rather_than_left_with_some(st
     with monkeypatch.context() as patch:
         patch.setattr(index, "spaced", lambda text: f"{text} older")
         index.catch_up(opened)
-    removal.remove(opened, [gone])
+    removal.remove(opened, [gone], index.remove)
     assert not opened.all("SELECT rowid FROM search WHERE search MATCH 'older OR okapi'")
-    assert catalog.search(opened, "zebra")
+    assert lookup.search(opened, "zebra")
 
 
 def test_a_damaged_index_is_rebuilt(store):
@@ -112,9 +112,9 @@ def test_a_damaged_index_is_rebuilt(store):
     index.catch_up(opened)
     with opened.transaction() as connection:
         connection.execute("INSERT INTO search (search) VALUES ('delete-all')")
-    [problem] = verification.verify(opened).problems
-    verification.repair(opened, problem)
-    assert catalog.search(opened, "okapi")
+    [problem] = verification.verify(opened, index.is_intact).problems
+    verification.repair(opened, problem, index.rebuild)
+    assert lookup.search(opened, "okapi")
 
 
 def test_the_server_indexes_by_itself(harness, store):
@@ -126,4 +126,4 @@ def test_the_server_indexes_by_itself(harness, store):
 def test_an_exact_match_hides_lines_with_one_of_the_words_but_not_those_with_all(store):
     opened = Store(store)
     add(opened, SCOPE, [user("see the retry limit\nretry.limit = 3\nlimit\n" + log_text(0))])
-    assert [hit.text for hit in catalog.search(opened, "retry limit")] == ["see the retry limit", "retry.limit = 3"]
+    assert [hit.text for hit in lookup.search(opened, "retry limit")] == ["see the retry limit", "retry.limit = 3"]

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from chapters.redaction import redact
-from chapters.search import ranking
-from chapters.search.lookup import Lookup, NoteLookup, Place
+from chapters.search import lookup, ranking
+from chapters.search.lookup import Lookup, MessageRef, NoteLookup
 from chapters.search.ranking import Hit
 from chapters.store import catalog, members, rules
 from chapters.store.database import Store
@@ -15,7 +15,7 @@ _GAP = {"m": 3, "c": 1}  # messages from the end of one fragment to the start of
 
 
 @dataclass(frozen=True)
-class Spot:
+class Location:
     """`ref` in the conversation `name`, which covers messages `first` to `last`. A rule has no name."""
 
     name: str
@@ -32,21 +32,21 @@ class Spot:
     def machine(self) -> str:
         return self.name.partition("@")[2]
 
-    def adjoins(self, other: "Spot") -> bool:
+    def adjoins(self, other: "Location") -> bool:
         if not (self.first and other.first) or (self.name, self.ref[0]) != (other.name, other.ref[0]):
             return str(self) == str(other)
         return max(self.first - other.last, other.first - self.last) <= _GAP[self.ref[0]]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Result:
     """One piece of work, with its lines, the best first."""
 
-    hits: list[Hit[Spot]]
+    hits: list[Hit[Location]]
 
     @property
     def ref(self) -> str:
-        start, *_, end = sorted([hit.source for hit in self.hits] * 2, key=lambda spot: spot.first)
+        start, *_, end = sorted([hit.source for hit in self.hits] * 2, key=lambda location: location.first)
         return str(start) if start.first == end.first else f"{start}-{end.ref}"
 
     @property
@@ -56,7 +56,7 @@ class Finding:
 
 def search(
     store: Store, query: str, limit: int, project: str = "", owner: str = "", without: Collection[str] = ()
-) -> list[Hit[Spot]]:
+) -> list[Hit[Location]]:
     """The best lines, but for those of some conversations. For an `owner`, only what it may see, and redacted."""
     pulls = not owner or owner in members.of(store, project)
     messages = Lookup(store, project, owner, without).documents(query, limit)
@@ -67,16 +67,16 @@ def search(
         *((_note(row), text) for row, text in notes),
     ]
     # A document is redacted whole and then searched: a line of a private key does not look like one.
-    hits = ranking.search(((spot, redact(text) if owner else text) for spot, text in documents), query, limit)
+    hits = ranking.search(((location, redact(text) if owner else text) for location, text in documents), query, limit)
     return [replace(hit, line=0, column=0) if hit.source.is_labels else hit for hit in hits]
 
 
-def search_in(store: Store, conversation: str, query: str, limit: int) -> list[Hit[Spot]]:
-    hits = catalog.search_in(store, conversation, query, limit)
+def search_in(store: Store, conversation: str, query: str, limit: int) -> list[Hit[Location]]:
+    hits = lookup.search_in(store, conversation, query, limit)
     return [Hit(_message(store, hit.source), hit.line, hit.column, hit.text, hit.cut, hit.score) for hit in hits]
 
 
-def joined(hits: list[Hit[Spot]]) -> list[Finding]:
+def grouped(hits: list[Hit[Location]]) -> list[Result]:
     """In the order of their best lines."""
     groups: dict[str, list[list[int]]] = {}
     for rank, hit in enumerate(hits):
@@ -85,24 +85,24 @@ def joined(hits: list[Hit[Spot]]) -> list[Finding]:
         others[:] = [group for group in others if group not in near]
         others.append(sorted([rank, *(other for group in near for other in group)]))
     ranked = sorted(group for each in groups.values() for group in each)
-    return [Finding([hits[rank] for rank in group]) for group in ranked]
+    return [Result([hits[rank] for rank in group]) for group in ranked]
 
 
-def _message(store: Store, place: Place) -> Spot:
-    row = store.one("SELECT updated FROM conversations WHERE id = ?", [place.conversation])
-    return Spot(place.conversation, f"m{place.number}", row[0] if row else 0, place.number, place.number)
+def _message(store: Store, place: MessageRef) -> Location:
+    updated = catalog.updated_at(store, place.conversation)
+    return Location(place.conversation, f"m{place.number}", updated, place.number, place.number)
 
 
-def _note(row: sqlite3.Row) -> Spot:
+def _note(row: sqlite3.Row) -> Location:
     name = row["conversation"] or row["name"]
-    return Spot(name, row["ref"], row["time"], row["first"], row["last"], row["labels"] is not None)
+    return Location(name, row["ref"], row["time"], row["first"], row["last"], row["labels"] is not None)
 
 
-def _rules(store: Store, project: str, for_model: bool, pulls: bool) -> Iterator[tuple[Spot, str]]:
+def _rules(store: Store, project: str, for_model: bool, pulls: bool) -> Iterator[tuple[Location, str]]:
     """One that a model has merely proposed here may be from a conversation under another key."""
     created = dict(map(tuple, store.all("SELECT sha, created FROM rules")))
     for rule in rules.listed(store, project or None):
         if not for_model or rule.approved or (rule.origin and pulls):
             standing = "approved" if rule.approved else "not approved here, so not to be followed"
             origin = f"from machine {rule.origin}, " if rule.origin else ""
-            yield Spot("", f"rule {rule.id} ({origin}{standing})", created.get(rule.sha, 0)), rule.text
+            yield Location("", f"rule {rule.id} ({origin}{standing})", created.get(rule.sha, 0)), rule.text

@@ -12,9 +12,9 @@ from chapters.errors import ChaptersError
 from chapters.recall import pulled, references
 from chapters.recall.references import Past, Target
 from chapters.redaction import redact
-from chapters.search import findings
-from chapters.search.findings import Finding
-from chapters.store import catalog, links, members
+from chapters.search import results
+from chapters.search.results import Result
+from chapters.store import catalog, lineage, links, members
 
 _LOCAL = re.compile(r"([a-z]{8})(?:/(.*))?")
 
@@ -31,14 +31,14 @@ def documents(past: Past) -> Iterator[tuple[str, str]]:
         yield from earlier.documents()
 
 
-def elsewhere(past: Past, query: str, limit: int) -> list[Finding]:
+def elsewhere(past: Past, query: str, limit: int) -> list[Result]:
     scope = past.history.scope
     if not scope.project:
         return []
     own = [past.history.conversation, *links.linked(past.store, past.history)]
-    hits = findings.search(past.store, query, limit, scope.project, scope.owner, own)
+    hits = results.search(past.store, query, limit, scope.project, scope.owner, own)
     inherited = {hit.source for hit in hits if _is_inherited(past, hit.source)}
-    return findings.joined([hit for hit in hits if hit.source not in inherited])
+    return results.grouped([hit for hit in hits if hit.source not in inherited])
 
 
 def locate(past: Past, ref: str) -> tuple[Past, Target | None]:
@@ -93,14 +93,13 @@ def _conversation(past: Past, name: str) -> Past | None:
         return past
     if name in links.linked(past.store, past.history):
         return _load(past, name)
-    query = "SELECT 1 FROM conversations WHERE (id, owner, project) = (?, ?, ?) AND project != ''"
-    return (
-        replace(_load(past, name), redacted=True) if past.store.one(query, [name, scope.owner, scope.project]) else None
-    )
+    if scope.project and catalog.in_scope(past.store, name, scope):
+        return replace(_load(past, name), redacted=True)
+    return None
 
 
 def _load(past: Past, name: str) -> Past:
-    return replace(catalog.past(past.store, name), prefix=f"{name}/")
+    return replace(references.load_past(past.store, name), prefix=f"{name}/")
 
 
 def _pulls(past: Past) -> bool:
@@ -108,11 +107,10 @@ def _pulls(past: Past) -> bool:
     return scope.owner in members.of(past.store, scope.project)
 
 
-def _is_inherited(past: Past, spot: findings.Spot) -> bool:
+def _is_inherited(past: Past, location: results.Location) -> bool:
     """A branch's earlier messages are filed under the conversation that it grew from."""
     keys = past.history.keys
-    query = "SELECT 1 FROM messages WHERE key = ? AND conversation = ?"
-    return 0 < spot.last <= len(keys) and past.store.one(query, [keys[spot.last - 1], spot.name]) is not None
+    return 0 < location.last <= len(keys) and lineage.filed_under(past.store, keys[location.last - 1]) == location.name
 
 
 def _redacted(target: Target) -> Target:
