@@ -60,10 +60,12 @@ def check_shape(*documents: bytes) -> None:
             continue
         depth = deepest = 0
         for marks in _punctuation(document):
-            if (values := values + marks.count(b",") + marks.count(_OPENS)) > MOST_VALUES:
+            values += marks.count(b",") + marks.count(_OPENS)
+            if values > MOST_VALUES:
                 raise ValueError(f"its JSON has more than the limit of {MOST_VALUES:,} values")
             deepest = max(deepest, max(accumulate(array("b", marks.replace(b",", b"")), initial=depth)))
-            if (depth := depth + marks.count(_OPENS) - marks.count(_CLOSES)) < 0:
+            depth += marks.count(_OPENS) - marks.count(_CLOSES)
+            if depth < 0:
                 break
         if deepest > DEEPEST and not depth:  # what is left open is not JSON, as when a model's reply was cut off
             raise ValueError(f"its JSON is nested deeper than the limit of {DEEPEST} levels")

@@ -23,22 +23,22 @@ _PIPE_WIDTH = 10_000  # wide enough that a row stays on one line, for grep
 
 
 def visible(text: str) -> str:
-    """With each character that a terminal would act on spelled out, as in `\\x1b`."""
+    """Return the text with each character that a terminal would act on spelled out, as in `\\x1b`."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def print_json(value: object) -> None:
-    """Dataclasses become objects. The output is ASCII, so it is both exact and safe on a terminal."""
+    """Print JSON, with dataclasses as objects. It is ASCII, so it is both exact and safe on a terminal."""
     click.echo(json.dumps(value, indent=2, default=dataclasses.asdict))
 
 
 def print_line(text: str = "", err: bool = False) -> None:
-    """A line of a report, which may quote archived text."""
+    """Print a line of a report, which may quote archived text."""
     click.echo(visible(text), err=err)
 
 
 def print_text(text: str) -> None:
-    """Archived text by itself: made visible on a terminal, and byte for byte anywhere else."""
+    """Print archived text by itself: made visible on a terminal, and byte for byte anywhere else."""
     if sys.stdout.isatty():
         print_line(text.removesuffix("\n"))
     else:
@@ -52,7 +52,7 @@ def print_bytes(data: bytes) -> None:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> "Table":
-    """A column whose name starts with `>` is aligned right. On a narrow terminal, the last column gives way."""
+    """Build a table. A column whose name starts with `>` is aligned right, and the last one shrinks to fit."""
     from rich.table import Table  # rich takes longer to import than most commands take to run
     from rich.text import Text
 
@@ -75,7 +75,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: st
 
 
 def cell(value: object) -> str:
-    """One line. Whole numbers get separators, and None is a dash."""
+    """Format a cell as one line. Whole numbers get separators, and None is a dash."""
     if type(value) is int:
         return f"{value:,}"
     return "-" if value is None else visible(str(value).replace("\n", " "))

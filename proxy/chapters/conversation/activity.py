@@ -28,7 +28,7 @@ _BLOCK = 1 << 16
 
 @dataclass(frozen=True)
 class Action:
-    """`edits` pairs the text taken out of the file with the text put in; a whole new file takes out nothing."""
+    """What one tool call did. `edits` pairs the old text with the new; a whole new file has no old text."""
 
     paths: tuple[str, ...] = ()
     edits: tuple[tuple[str, str], ...] = ()
@@ -43,14 +43,17 @@ class Action:
 
 def action_of(call: ToolCall) -> Action:
     values = call.values or {}
-    if patched := _PATCHED.findall("\n".join(value for value in values.values() if isinstance(value, str))):
+    patched = _PATCHED.findall("\n".join(value for value in values.values() if isinstance(value, str)))
+    if patched:
         return Action(tuple(patched), changes=True)
-    if path := _first(values, _PATHS):
+    path = _first(values, _PATHS)
+    if path:
         if _first(values, _SEARCHES):
             return Action()
         listed = values.get("edits")
         parts = [part for part in (listed if isinstance(listed, list) else [values]) if isinstance(part, dict)]
-        edits = tuple(edit for part in parts if any(edit := (_first(part, _OLD_TEXT), _first(part, _NEW_TEXT))))
+        pairs = ((_first(part, _OLD_TEXT), _first(part, _NEW_TEXT)) for part in parts)
+        edits = tuple((old, new) for old, new in pairs if old or new)
         if values.get("content") == "" or values.get("command") in ("insert", "undo_edit"):  # neither gives the result
             return Action((path,), changes=True)
         everywhere = any(part.get("replace_all") or part.get("replaceAll") for part in parts)
@@ -74,7 +77,7 @@ def plan_in(call: ToolCall) -> str:
 
 
 def newest_reply(messages: Sequence[Message]) -> int:
-    """Its number, or 0 if the model has said nothing yet."""
+    """Return the number of the model's newest message, or 0 if the model has said nothing yet."""
     return next((n for n in range(len(messages), 0, -1) if messages[n - 1].from_model), 0)
 
 
@@ -84,9 +87,11 @@ def results(messages: Sequence[Message], first: int, last: int) -> Iterator[tupl
     for number, message in enumerate(messages[first - 1 : last], first):
         if message.from_model:
             calls = list(message.calls)
-        elif message.role == "tool" and (call := next((one for one in calls if one.id == message.call_id), None)):
-            calls.remove(call)  # calls that share an id, or have none, are answered in order
-            yield number, call, message
+        elif message.role == "tool":
+            call = next((one for one in calls if one.id == message.call_id), None)
+            if call:
+                calls.remove(call)  # calls that share an id, or have none, are answered in order
+                yield number, call, message
 
 
 def error_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -109,7 +114,12 @@ def blocks(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _first(values: Json, names: Sequence[str]) -> str:
-    return next((value for name in names if isinstance(value := values.get(name), str) and value), "")
+    """Return the first of the named values that is a string with something in it."""
+    for name in names:
+        value = values.get(name)
+        if isinstance(value, str) and value:
+            return value
+    return ""
 
 
 def _plan_item(item: object) -> str:

@@ -31,7 +31,7 @@ def unanswered_command(messages: Sequence[Message]) -> str | None:
 
 
 def without_commands(messages: Sequence[Message]) -> Sequence[Message]:
-    """The same numbering, with each command and its receipt omitted. An omitted command keeps its injected blocks."""
+    """Return the messages with each command and its receipt omitted. Numbers and standing instructions are kept."""
     commands = [at for at, message in enumerate(messages) if message.role == "user" and command_in(message) is not None]
     if not commands:
         return messages

@@ -80,7 +80,7 @@ class Media:
 
 @dataclass(frozen=True, eq=False)
 class Message:
-    """`role` is system, user, assistant or tool.
+    """One message of a conversation. `role` is system, user, assistant or tool.
 
     `wire` is the JSON that the harness sent, and is empty once the proxy has changed or made the message.
     `rest` holds the fields that only its dialect knows, for writing a changed message back.
@@ -103,7 +103,7 @@ class Message:
 
     @property
     def in_user_role(self) -> bool:
-        """A person may have written it, but so may the harness or a tool."""
+        """Whether it has the user's role. The harness or a tool may still be its author."""
         return self.role == "user" and not self.omitted
 
     def but(self, **changes: Any) -> Self:
@@ -123,12 +123,12 @@ class Message:
 
     @property
     def digest(self) -> bytes:
-        """Of the bytes as sent."""
+        """A hash of the bytes as sent."""
         return hashlib.sha256(self.wire).digest()[:16]
 
     @property
     def document(self) -> str:
-        """All of it as the lines that recall searches and numbers. A plain message is just its text."""
+        """The whole message as the lines that recall searches and numbers. A plain message is just its text."""
         if not (self.calls or self.reasoning or self.media):
             return self.text
         reasoning = f"[reasoning]\n{self.reasoning}" if self.reasoning else ""
@@ -189,7 +189,8 @@ def _fields(path: str, value: object) -> Iterator[str]:
 
 
 def _finite(number: str) -> float:
-    """Python reads NaN and 1e999, and servers do not."""
-    if not math.isfinite(value := float(number)):
+    """Parse a JSON number, refusing NaN and 1e999, which Python reads and servers do not."""
+    value = float(number)
+    if not math.isfinite(value):
         raise ValueError(f"{number} is not JSON")
     return value

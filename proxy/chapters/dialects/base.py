@@ -29,7 +29,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Prompt:
-    """What the model is to read. `tools` follow the harness's own."""
+    """The input for the model. `tools` follow the harness's own."""
 
     header: PromptHeader
     messages: Sequence[Message]
@@ -81,7 +81,7 @@ class Relay(ABC):
         self.request = request
         self.hidden = hidden
         self.rounds: list[Round] = []
-        self._scout: Relay | None = None
+        self._lookahead: Relay | None = None
         self._held: list[bytes] = []
 
     @property
@@ -98,25 +98,25 @@ class Relay(ABC):
             self.rounds.pop()
         self.rounds.append(Round())
         if self.request.structured and self.hidden:
-            self._scout, self._held = type(self)(replace(self.request, structured=False), self.hidden), []
-            self._scout.begin()
+            self._lookahead, self._held = type(self)(replace(self.request, structured=False), self.hidden), []
+            self._lookahead.begin()
 
     def event(self, event: bytes) -> bytes:
         """Take one streamed event. Raises ServerError if it reports a failure."""
-        if self._scout is None:
+        if self._lookahead is None:
             return self._event(event)
-        self._scout.event(event)
+        self._lookahead.event(event)
         self._held.append(event)
-        if not self._scout.round.complete or self._set_aside(self._scout.round):
+        if not self._lookahead.round.complete or self._set_aside(self._lookahead.round):
             return b""
-        self._scout = None
+        self._lookahead = None
         return b"".join(map(self._event, self._held))
 
     def whole(self, body: bytes) -> None:
         """Take an answer that was not streamed."""
-        if self._scout:
-            self._scout.whole(body)
-        if not (self._scout and self._set_aside(self._scout.round)):
+        if self._lookahead:
+            self._lookahead.whole(body)
+        if not (self._lookahead and self._set_aside(self._lookahead.round)):
             self._whole(body)
 
     def add_text(self, text: str) -> str:
@@ -137,7 +137,7 @@ class Relay(ABC):
         return Message("assistant", self._text(self.shown), calls, reasoning=reasoning)
 
     def usage(self) -> Usage:
-        """What the harness is told: the view's latest size, and all that was generated."""
+        """The usage reported to the harness: the view's latest size, and all that was generated."""
         counted = [each.usage for each in self.rounds if each.usage.prompt is not None] or [Usage()]
         generated = [each.usage.completion for each in self.rounds if each.usage.completion is not None]
         return Usage(counted[-1].prompt, counted[-1].cached, sum(generated) if generated else None)
@@ -165,7 +165,7 @@ class Relay(ABC):
         """End a stream that has begun with an error, so that it cannot pass for complete."""
 
     def _set_aside(self, read: Round) -> bool:
-        """Adopt a round that only calls hidden tools."""
+        """Keep a round from the harness if it only calls hidden tools, and return whether it did."""
         if read.calls and not read.cut_short and all(call.name in self.hidden for call in read.calls):
             vars(self.round).update(vars(read), aside=True)  # in place, since the ledger holds this object
         return self.round.aside
@@ -174,7 +174,8 @@ class Relay(ABC):
     def _text(rounds: Sequence[Round]) -> str:
         text = ""
         for each in rounds:
-            if more := "".join(each.text):
+            more = "".join(each.text)
+            if more:
                 text += _gap(text, more) + more
         return text
 
@@ -185,7 +186,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def parse(self, body: bytes) -> Request | None:
-        """None for a request that must pass through untouched. Raises ValueError for a malformed one."""
+        """Take a request apart. Returns None if it must pass through untouched; raises ValueError if malformed."""
 
     @abstractmethod
     def read(self, items: Sequence[bytes]) -> Iterator[tuple[int, Message]]:
@@ -212,7 +213,7 @@ class Dialect(ABC):
 
 
 def expect(value: Any, kind: type[T], what: str, default: T | None = None) -> T:
-    """`value`, which must be of `kind`; a missing one is `default` where there is one."""
+    """Return `value`, or `default` if it is missing. Raises ValueError unless it is of `kind`."""
     if value is None and default is not None:
         return default
     if kind is int and isinstance(value, float) and value.is_integer():
@@ -235,7 +236,7 @@ def array_of(fields: dict[str, bytes], name: str) -> list[bytes]:
 
 
 def server_error(payload: object, status: int | None = None) -> ServerError:
-    """Servers nest their error object, or send it bare, or send only a string. In a stream it has no `status`."""
+    """Read a server's error, which may be nested, bare or only a string. One in a stream has no `status`."""
     details = payload.get("error", payload) if isinstance(payload, dict) else payload
     if not isinstance(details, dict):
         return ServerError(str(details or f"The model server answered {status}.")[:2000], status or 502)

@@ -53,7 +53,8 @@ class ChatRelay(Relay):
             raise server_error(chunk)
         if not isinstance(chunk, dict) or "choices" not in chunk:
             return event
-        if progress := chunk.get("prompt_progress"):
+        progress = chunk.get("prompt_progress")
+        if progress:
             self.round.progress = progress.get("processed", 0), progress.get("total", 0)
             if "return_progress" not in self.request.fields:
                 return b""
@@ -125,7 +126,8 @@ class ChatRelay(Relay):
         self._take_words(delta)
         parts = delta.get("tool_calls") or []
         shown = [ready for part in parts for ready in self._take_call(part)]
-        if reason := choice.get("finish_reason"):
+        reason = choice.get("finish_reason")
+        if reason:
             shown += [ready for draft in self._drafts for ready in self._release(draft)]
             self._end(reason)
             self._ending.append(chunk | {"choices": [choice | {"delta": {}}]})
@@ -142,7 +144,8 @@ class ChatRelay(Relay):
     def _take_words(self, delta: Json) -> None:
         if delta.get("content"):
             delta["content"] = self.add_text(delta["content"])
-        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+        thought = delta.get("reasoning_content") or delta.get("reasoning")
+        if thought:
             self.add_reasoning(thought)
 
     def _take_call(self, part: Json) -> list[Json]:
@@ -181,12 +184,13 @@ class ChatRelay(Relay):
             message["content"] = whole.text or message.get("content")
             if whole.reasoning:
                 message[next((name for name in REASONING if name in message), REASONING[0])] = whole.reasoning
-        if calls := message.get("tool_calls"):
+        calls = message.get("tool_calls")
+        if calls:
             message["tool_calls"] = [call for at, call in enumerate(calls) if self._drafts[at].name not in self.hidden]
         return answer
 
     def _drop_usage(self) -> None:
-        """Unasked, llama.cpp sends no usage chunk, and puts its timings on the finish chunk."""
+        """Drop usage that the harness did not ask for. llama.cpp would then put its timings on the finish chunk."""
         extra = next(({"timings": chunk["timings"]} for chunk in self._ending if "timings" in chunk), {})
         kept = [chunk for chunk in self._ending if chunk["choices"] or "usage" not in chunk]
         self._ending = [{name: value for name, value in chunk.items() if name != "usage"} | extra for chunk in kept]

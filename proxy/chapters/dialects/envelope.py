@@ -56,7 +56,7 @@ class Envelope:
 
 
 def _is_item(part: bytes) -> bool:
-    """A header's parts are messages, bar a system prompt that has a field of its own."""
+    """Whether a part of a header is a message, and not a system prompt that has a field of its own."""
     return part.startswith(b"{")
 
 

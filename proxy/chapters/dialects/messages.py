@@ -38,7 +38,7 @@ class Messages(Dialect):
         return codec.join_object(_ENVELOPE.close(request, _prompt_fields(prompt), output_limit, extras))
 
     def as_chat(self, request: Request, prompt: Prompt) -> dict[str, bytes]:
-        """As llama.cpp converts it, so that a count is exact and a warmed cache is hit."""
+        """Convert the prompt as llama.cpp does, so that a count is exact and a warmed cache is hit."""
         fields = {name: codec.loads(value) for name, value in _prompt_fields(prompt).items()}
         system = "".join(_BILLING_STAMP.sub(r"\1fffff;", text) for text in texts_of(fields.get("system")))
         messages = [{"role": "system", "content": system}] if "system" in fields else []
@@ -80,7 +80,7 @@ def _read_turn(item: bytes) -> Iterator[Message]:
 
 
 def _read_reply(blocks: list[Json], rest: Json, item: bytes) -> Message:
-    """`rest` keeps the blocks that have no place in the message model, and the signature of its thinking."""
+    """Read the model's turn. `rest` keeps its thinking's signature, and blocks that the message model lacks."""
     thoughts = _of_type(blocks, "thinking")
     unknown = [block for block in blocks if not has_text(block) and block.get("type") not in ("thinking", "tool_use")]
     return Message(
@@ -133,7 +133,7 @@ def _write(message: Message) -> Json:
 
 
 def _chat_messages(turn: Json) -> Iterator[Json]:
-    """llama.cpp puts a turn's words before its results."""
+    """Convert one turn to Chat Completions messages. llama.cpp puts its words before its results."""
     blocks = turn.get("content")
     if not isinstance(blocks, list):
         yield turn

@@ -40,7 +40,8 @@ class MessagesRelay(TypedRelay):
         if not isinstance(answer.get("content"), list):
             raise server_error(answer)
         for index, block in enumerate(answer["content"]):
-            if (shown := self._start(index, block)) is not None:
+            shown = self._start(index, block)
+            if shown is not None:
                 self._parts.append(shown)
         self._count(answer.get("usage"), afresh=True)
         self._end(answer.get("stop_reason"))
@@ -101,7 +102,7 @@ class MessagesRelay(TypedRelay):
         self.round.cut_short = reason in ("max_tokens", "model_context_window_exceeded")
 
     def _count(self, usage: Json | None, afresh: bool = False) -> None:
-        """Counts come at both ends of a stream. The cached tokens are not among the `input_tokens`."""
+        """Record usage, which comes at both ends of a stream. `input_tokens` leaves out the cached tokens."""
         if not usage:
             return
         known = {} if afresh else self._counts

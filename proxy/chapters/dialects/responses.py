@@ -27,7 +27,7 @@ class Responses(Dialect):
     path = "/v1/responses"
 
     def parse(self, body: bytes) -> Request | None:
-        """None when the server holds some of the history, or will hold the answer."""
+        """Take a request apart. Returns None if the server holds some of the history, or will hold the answer."""
         fields = codec.split_object(body)
         if any(codec.loads(fields.get(name, b"null")) for name in _KEPT_BY_THE_SERVER):
             return None
@@ -43,16 +43,18 @@ class Responses(Dialect):
         for in_reply, run in groupby(decoded, lambda pair: _role(pair[0]) == "assistant"):
             if in_reply:
                 parts, wires = zip(*run, strict=True)
-                yield (used := used + len(parts)), replace(_read_reply(parts), wire=b",".join(wires))
+                used += len(parts)
+                yield used, replace(_read_reply(parts), wire=b",".join(wires))
             else:
                 for item, wire in run:
-                    yield (used := used + 1), _read_item(item, wire)
+                    used += 1
+                    yield used, _read_item(item, wire)
 
     def body(self, request: Request, prompt: Prompt, output_limit: int | None, extras: Json) -> bytes:
         return codec.join_object(_ENVELOPE.close(request, _prompt_fields(prompt), output_limit, extras))
 
     def as_chat(self, request: Request, prompt: Prompt) -> dict[str, bytes]:
-        """As llama.cpp converts it, so that a count is exact and a warmed cache is hit."""
+        """Convert the prompt as llama.cpp does, so that a count is exact and a warmed cache is hit."""
         fields = {name: codec.loads(value) for name, value in _prompt_fields(prompt).items()}
         messages = [{"role": "system", "content": fields["instructions"]}] if "instructions" in fields else []
         for role, run in groupby(fields["input"], _role):
@@ -84,7 +86,7 @@ def _kind(item: Json) -> str:
 
 
 def _role(item: Json) -> str:
-    """An item of an unknown type that is nobody's message and no result is taken to be the model's."""
+    """Return an item's role. One of an unknown type that is neither a message nor a result is the model's."""
     if "role" in item or _kind(item) == "message":
         return chat.read_role(item)
     return "tool" if _kind(item).endswith("_output") else "assistant"
@@ -105,7 +107,7 @@ def _read_item(item: Json, wire: bytes) -> Message:
 
 
 def _read_reply(items: Sequence[Json]) -> Message:
-    """`rest` keeps the items that have no place in the message model, and the other fields of those that have."""
+    """Read the model's items as one message. `rest` keeps the items and fields that the message model lacks."""
     words = [item for item in items if _kind(item) == "message"]
     thoughts = [item for item in items if _kind(item) == "reasoning" and item.get("content")]
     known = {id(item) for item in (*words, *thoughts)}

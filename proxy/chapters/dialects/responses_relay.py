@@ -58,7 +58,7 @@ class ResponsesRelay(TypedRelay):
         return self._open() + self._own("response.in_progress", response=self._envelope)
 
     def failure(self, error: ChaptersError) -> bytes:
-        """The `openai` client raises on the first of these events, and Codex acts on the second."""
+        """End the stream with two error events: the `openai` client raises on one, and Codex acts on the other."""
         body = error_body(error)
         brief = {"code": str(body["error"]["code"]), "message": str(error)}
         failed = self._envelope | {"status": "failed", "error": brief}
@@ -90,10 +90,11 @@ class ResponsesRelay(TypedRelay):
         return None if place is None else changed(payload, output_index=place)
 
     def _words(self, payload: Json, name: object) -> Json:
-        """The text of a later round begins with a gap, in each of the events that repeat it."""
+        """Record an event's text. A later round's text gets a leading gap, in each event that repeats it."""
         gap = "" if payload.get("content_index") else self._gaps.get(name, "")
         match payload.get("type"):
-            case "response.output_text.delta" if delta := payload["delta"]:
+            case "response.output_text.delta" if payload["delta"]:
+                delta = payload["delta"]
                 text = self.add_text(delta)
                 self._gaps.setdefault(name, text.removesuffix(delta))
                 return changed(payload, delta=text)
@@ -129,7 +130,8 @@ class ResponsesRelay(TypedRelay):
         if not self._finished_any:
             for item in answer.get("output") or []:
                 self._finish_item(item)
-        if usage := answer.get("usage"):
+        usage = answer.get("usage")
+        if usage:
             self._counts = usage
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             self.round.usage = Usage(usage.get("input_tokens"), cached, usage.get("output_tokens"))
@@ -143,7 +145,7 @@ class ResponsesRelay(TypedRelay):
         return item.get("type") in ("function_call", "function") and item.get("name") in self.hidden
 
     def _without_hidden_tools(self, answer: Json) -> Json:
-        """Some servers repeat the request's tools."""
+        """Leave the hidden tools out of an answer, since some servers repeat the request's tools."""
         tools = answer.get("tools")
         return changed(answer, tools=tools and [tool for tool in tools if not self._hides(tool)])
 
@@ -176,7 +178,7 @@ class ResponsesRelay(TypedRelay):
 
 
 def read_call(item: Json) -> ToolCall:
-    """A custom tool takes bare text, which stands here as its one argument."""
+    """Read a tool call. A custom tool takes bare text, which stands here as its one argument."""
     call = ToolCall(
         expect(item.get("call_id"), str, "a tool call's 'call_id'"),
         expect(item.get("name"), str, "a tool call's 'name'"),

@@ -36,7 +36,8 @@ class TypedRelay(Relay):
             return event
         if payload.get("error") or payload.get("type") == "error" or event.startswith(b"event: error\n"):
             raise server_error(payload)
-        if progress := payload.get("prompt_progress"):
+        progress = payload.get("prompt_progress")
+        if progress:
             self.round.progress = progress.get("processed", 0), progress.get("total", 0)
         shown = self._take(payload)
         return b"" if shown is None else self._open() + self._write(shown, event if shown is payload else b"")
@@ -56,7 +57,7 @@ class TypedRelay(Relay):
         return b"".join(map(self._write, self._opening or [self._own_opening()]))
 
     def _place(self, key: object, hidden: bool = False) -> int | None:
-        """Where the harness has the part that the server knows by `key`."""
+        """Return the harness's index for the part that the server knows by `key`, or None if it is hidden."""
         if key not in self._places:
             self._places[key] = None if hidden else self._placed
             self._placed += not hidden
@@ -79,6 +80,6 @@ class TypedRelay(Relay):
 
 
 def changed(payload: Json, **fields: object) -> Json:
-    """`payload` with other values for the fields that it has; itself, if that changes nothing."""
+    """Return `payload` with other values for the fields that it has; itself, if that changes nothing."""
     news = {name: value for name, value in fields.items() if payload.get(name, value) != value}
     return payload | news if news else payload

@@ -28,7 +28,7 @@ _SHAPES = 'Give a list of Chat Completions messages, an object with "messages", 
 
 @dataclass(frozen=True)
 class Transcript:
-    """`ends` has the last message of each chapter that was already cut."""
+    """A conversation read from a file. `ends` has the last message of each chapter that was already cut."""
 
     dialect: str
     messages: list[Message]
@@ -44,7 +44,8 @@ class Imported:
 
 
 def read(file: BinaryIO) -> Transcript:
-    if len(data := file.read(LARGEST + 1)) > LARGEST:
+    data = file.read(LARGEST + 1)
+    if len(data) > LARGEST:
         raise ChaptersError(f"{file.name} is larger than the limit of {LARGEST >> 20} MiB.")
     if not data.strip():
         raise ChaptersError(f"{file.name} is empty.")
@@ -67,7 +68,7 @@ def owner_for(store: Store, project: str) -> str:
 
 
 def add(store: Store, settings: Settings, transcript: Transcript, owner: str) -> Imported:
-    """All of it goes into chapters, since it will not go on. Importing it again adds only what is new."""
+    """Store a transcript, all of it in chapters since it will not go on. Importing it again adds only what is new."""
     scope = Scope(owner, settings.project, transcript.dialect)
     history = lineage.identify(store, History(scope), transcript.messages, 0)
     if not history.durable:
@@ -83,7 +84,7 @@ def add(store: Store, settings: Settings, transcript: Transcript, owner: str) ->
 
 
 def _decoded(data: bytes) -> Any:
-    """JSON, or JSON Lines with a message on each."""
+    """Decode JSON, or JSON Lines with a message on each."""
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
@@ -93,7 +94,7 @@ def _decoded(data: bytes) -> Any:
 
 
 def _values(text: str) -> Iterator[Any]:
-    """Decoded in place, so that an error names its line in the file."""
+    """Yield each JSON value in the text. They are decoded in place, so that an error names its line in the file."""
     decoder, end = json.JSONDecoder(), 0
     while start := _VISIBLE.search(text, end):
         value, end = decoder.raw_decode(text, start.start())
@@ -108,7 +109,8 @@ def _chat(document: Any) -> Transcript:
     messages = _messages("chat", request.items if request else [])
     for number, message in enumerate(messages, 1):
         # A request may carry what we do not understand. Here it would be stored as if it said nothing.
-        if blocks := [each.mime for each in message.media if each.mime in _OTHER_APIS]:
+        blocks = [each.mime for each in message.media if each.mime in _OTHER_APIS]
+        if blocks:
             raise ValueError(f"m{number} has a {blocks[0]!r} block, which belongs to another API")
         if message.role != "assistant" and not message.text and "content" not in codec.loads(message.wire):
             raise ValueError(f"m{number} has no 'content'")

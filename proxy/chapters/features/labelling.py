@@ -33,7 +33,10 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def request(chapter: Portable, model: str, tokens: int) -> Json:
-    """It has no system prompt: llama.cpp gives a request the slot, and so the cache, of one that begins as it does."""
+    """Return the request that asks a model for a chapter's labels.
+
+    It has no system prompt: llama.cpp gives a request the slot, and so the cache, of one that begins as it does.
+    """
     schema = msgspec.json.schema(_Answer)["$defs"]["_Answer"]
     return {
         "model": model,
@@ -61,7 +64,7 @@ def accepted(answer: str, chapter: Portable) -> Json:
 
 
 def _preview(chapter: Portable, tokens: int) -> str:
-    """Each message cut to an equal share, but for the user's, which say most about the work."""
+    """Shorten a chapter to `tokens`. A user's message gets a triple share, since it says most about the work."""
     body = CITATION.sub(lambda cited: f"({cited[1]})\n{chapter.artifacts[cited[2]][:2000]}", chapter.body)
     sections = spread(_SECTION.split(body)[1:], tokens // _LEAST)
     messages = [(section.split(maxsplit=1)[0], section.partition("\n")[2]) for section in sections]

@@ -31,6 +31,7 @@ def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool
 
 
 def _seconds(age: str) -> float:
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([shdw])", age)):
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([shdw])", age)
+    if not found:
         raise ChaptersError(f"{age[:40]!r} is not an age. Give a number and s, h, d or w, such as 30d.")
     return float(found[1]) * _SECONDS[found[2]]

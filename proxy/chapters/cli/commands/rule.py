@@ -76,7 +76,7 @@ def _read(file: TextIO) -> str:
 
 
 def _shown(rule: rules.Rule) -> str:
-    """A model reads characters that the person who approves would not see."""
+    """Spell out invisible characters, which a model reads but the person who approves would not see."""
     return "".join(each if each.isprintable() or each in "\n\t" else f"<U+{ord(each):04X}>" for each in rule.text)
 
 

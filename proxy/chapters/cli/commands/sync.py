@@ -21,7 +21,8 @@ def command(settings: Settings, rebuild: bool, as_json: bool) -> None:
     results, failures = [], []
     for each in link.listed(store, settings.project):
         try:
-            results.append(done := sync(each, rebuild))
+            done = sync(each, rebuild)
+            results.append(done)
         except ChaptersError as error:
             failures += [now.summary if now.failure else str(error) for now in state.states(store, each.project)]
             continue
