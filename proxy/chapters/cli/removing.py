@@ -22,7 +22,7 @@ def remove(
     as_json: bool,
     always_compact: bool = False,
 ) -> None:
-    """`store` is read-only, and is opened for writing only once the removal is certain."""
+    """Confirm a removal and carry it out. `store` is read-only, and is opened for writing only after that."""
     from chapters.features.sharing.state import clear_forgotten
     from chapters.search import index
     from chapters.store import removal

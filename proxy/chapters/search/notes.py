@@ -20,6 +20,7 @@ from chapters.window.view import Chapter
 
 _QUICK = 1 << 18  # bytes of an artifact that can be redacted without holding up a stream
 _PAGES = 100
+_LABELLED = "SELECT * FROM notes WHERE project = ? AND labels IS NOT NULL"
 _UNNOTED = """SELECT h.*, c.owner, c.project FROM unnoted u CROSS JOIN chapters h ON h.id = u.chapter
     CROSS JOIN conversations c ON c.id = h.conversation LIMIT 1"""
 
@@ -59,6 +60,37 @@ def add(store: Store, note: Note, content: str | Labels) -> None:
 def remove(store: Store, project: str, source: str) -> None:
     with store.transaction() as connection:
         connection.execute("DELETE FROM notes WHERE source = ? AND project = ?", [source, project])
+
+
+def remove_pulled(store: Store, project: str) -> None:
+    """Remove all of a project's notes that came from other machines."""
+    with store.transaction() as connection:
+        connection.execute("DELETE FROM notes WHERE name NOTNULL AND project = ?", [project])
+
+
+def is_pulled(store: Store, project: str, name: str, ref: str) -> bool:
+    """Return whether there is a note for this ref of another machine's conversation."""
+    return store.one("SELECT 1 FROM notes WHERE (name, ref, project) = (?, ?, ?)", [name, ref, project]) is not None
+
+
+def project_labels(store: Store, project: str) -> list[Labels]:
+    """Return the labels of each of a project's chapters, pulled ones included."""
+    return [labels_in(row) for row in store.all(_LABELLED, [project])]
+
+
+def reindex_topics(store: Store, project: str, topics: set[str]) -> None:
+    """Index again the labels that have any of these topics, after the vocabulary has changed."""
+    with store.transaction() as connection:
+        for row in store.all(_LABELLED, [project]):
+            found = labels_in(row)
+            if topics.intersection(found.topics):
+                connection.execute("DELETE FROM notes WHERE id = ?", [row["id"]])
+                add(store, Note.of(row), found)
+
+
+def rebuild_index(store: Store) -> None:
+    with store.transaction() as connection:
+        connection.execute("INSERT INTO note_search (note_search) VALUES ('rebuild')")
 
 
 def forget(store: Store, messages: Collection[int]) -> None:

@@ -69,6 +69,12 @@ def position(store: Store, conversation: str) -> Position:
     return Position(**store.one("SELECT root, tip, length FROM conversations WHERE id = ?", [conversation]))
 
 
+def root_of(store: Store, conversation: str) -> str | None:
+    """Return the id of the trunk of a conversation's tree, or None if the conversation is gone."""
+    row = store.one("SELECT root FROM conversations WHERE id = ?", [conversation])
+    return row["root"] if row else None
+
+
 def updated_at(store: Store, conversation: str) -> float:
     """Return when a conversation last grew, or 0 if it is gone."""
     row = store.one("SELECT updated FROM conversations WHERE id = ?", [conversation])

@@ -28,7 +28,8 @@ def command(settings: Settings, words: tuple[str, ...], within: str | None, limi
     from chapters.store import catalog
     from chapters.store.database import Store
 
-    if not (query := " ".join(words).strip()):
+    query = " ".join(words).strip()
+    if not query:
         raise ChaptersError("The query is empty. Give words, an identifier or a /regex/.")
     store = Store(settings.store_path, readonly=True)
     if within is None:

@@ -35,7 +35,8 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
     from chapters.store.database import Store
 
     store = Store(settings.store_path, readonly=True)
-    if found := pulled.ADDRESS.fullmatch("/".join(words)):
+    found = pulled.ADDRESS.fullmatch("/".join(words))
+    if found:
         target = pulled.find(store, settings.project, found[1], found[2] or "")
         if target is None:
             raise ChaptersError(f"Nothing that was pulled is called {found[0][:80]!r}.")
@@ -94,7 +95,8 @@ def _show_conversation(past: "Past", about: "Conversation", branches: list["Conv
         )
         output.print_table(["Chapter", "Messages", ">Tokens", "Labels", "Title"], listed)
     start = max(past.chapters[-1].last if past.chapters else 0, about.length - _LATEST)
-    if latest := list(enumerate(past.history.messages[start:], start + 1)):
+    latest = list(enumerate(past.history.messages[start:], start + 1))
+    if latest:
         output.print_line()
         rows = ([f"m{number}", message.role, one_line(message.document, 90)] for number, message in latest)
         output.print_table(["Latest", "Role", "Begins"], rows)

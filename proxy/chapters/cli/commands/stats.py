@@ -52,7 +52,8 @@ def _print_misses(summary: Summary) -> None:
 
 
 def _print_parts(summary: Summary) -> None:
-    if total := sum(summary.parts.values()):
+    total = sum(summary.parts.values())
+    if total:
         rows = [
             (name, size, f"{size / total:.0%}", "#" * round(_BAR * size / total))
             for name, size in summary.parts.items()

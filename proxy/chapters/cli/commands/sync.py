@@ -12,7 +12,7 @@ from chapters.settings import Settings
 @with_settings
 def command(settings: Settings, rebuild: bool, as_json: bool) -> None:
     """Pull and push now, for one project or for all that are linked."""
-    from chapters.features.sharing import inbox, link, state
+    from chapters.features.sharing import link, state, tables
     from chapters.features.sharing.sync import sync
     from chapters.store.database import Store
 
@@ -28,7 +28,7 @@ def command(settings: Settings, rebuild: bool, as_json: bool) -> None:
             continue
         if not as_json:
             counts = f"{done.pushed:,} pushed, {done.pulled:,} pulled, {done.withdrawn + done.removed:,} withdrawn"
-            refused = len(inbox.refusals(each))
+            refused = len(tables.refusals(store, each.project))
             note = f" {output.counted(refused, 'file')} refused: see `chapters link`." if refused else ""
             output.print_line(f"{done.project}: {counts}.{note}")
     if as_json:

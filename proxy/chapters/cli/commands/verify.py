@@ -36,7 +36,8 @@ def command(settings: Settings, repair: bool, as_json: bool) -> None:
         checked = ", ".join(output.counted(count, name[:-1]) for name, count in report.checked.items())
         found = output.counted(len(report.problems), "problem") if report.problems else "No damage"
         output.print_line(f"{found} in {checked or 'the store'}.")
-        if repairable := sum(problem.repairable for problem in report.problems):
+        repairable = sum(problem.repairable for problem in report.problems)
+        if repairable:
             output.print_line(f"`chapters verify --repair` can put {repairable:,} right.")
     if report.problems:
         raise SystemExit(1)

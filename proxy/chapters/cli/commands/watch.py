@@ -48,6 +48,7 @@ def _line(report: Report) -> str:
 
 
 def _under_way(store: Store, key: str) -> str:
-    if (state := live.state(store, key)) is None:
+    state = live.state(store, key)
+    if state is None:
         return "The proxy is not running."
     return "\n".join(map(live.activity, state.get("live", ()))) or "Waiting for requests."

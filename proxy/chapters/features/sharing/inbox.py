@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from chapters.conversation.message import artifact_id
 from chapters.errors import ChaptersError, StoreError
-from chapters.features.sharing import layout
+from chapters.features.sharing import layout, tables
 from chapters.features.sharing.link import Link
 from chapters.search import notes
 from chapters.search.notes import Note
@@ -32,7 +32,7 @@ def pull(
     In this machine's folder, what is not `ours` was written by a copy of this store, or since a backup of it was made.
     """
     store = link.store
-    known = dict(map(tuple, store.all("SELECT path, blob FROM pulled WHERE project = ?", [link.project])))
+    known = tables.pulled(store, link.project)
     theirs = {path: entry for path, entry in files.items() if _machine(path) and path not in ours}
     new = [path for path, (_, blob) in theirs.items() if known.get(path) != blob]
     _in_turns(store, new, lambda path: _take(link, path, *theirs[path], read))
@@ -44,13 +44,8 @@ def pull(
     return Pulled(sum(not path.endswith(f"/{layout.MARKER}") for path in new), len(gone))
 
 
-def refusals(link: Link) -> dict[str, str]:
-    query = "SELECT path, refusal FROM pulled WHERE project = ? AND refusal IS NOT NULL"
-    return dict(map(tuple, link.store.all(query, [link.project])))
-
-
 def _in_turns(store: Store, paths: list[str], work: Callable[[str], None]) -> None:
-    """SQLite has no queue of writers, so transactions that follow each other at once would shut the server out."""
+    """Do the work in short transactions with pauses between, since SQLite does not queue the server's writes."""
     left = deque(paths)
     while left:
         with store.transaction():
@@ -62,13 +57,14 @@ def _in_turns(store: Store, paths: list[str], work: Callable[[str], None]) -> No
 
 
 def _machine(path: str) -> str:
-    """Empty for what is in no machine's folder, such as a README."""
+    """Return the machine whose folder a path is in. It is empty for other files, such as a README."""
     folder, inside, _ = path.partition("/")
     return folder if inside and layout.MACHINE.fullmatch(folder) else ""
 
 
 def _take(link: Link, path: str, mode: int, blob: str, read: Callable[[str], bytes]) -> None:
-    data, refusal = read(blob) if stat.S_ISREG(mode) else None, None
+    data = read(blob) if stat.S_ISREG(mode) else None
+    refusal = None
     _drop(link, path)
     try:
         if data is None:
@@ -80,32 +76,32 @@ def _take(link: Link, path: str, mode: int, blob: str, read: Callable[[str], byt
         raise
     except ChaptersError as error:
         refusal = str(error)[:300]
-    with link.store.transaction() as connection:
-        connection.execute("INSERT INTO pulled VALUES (?, ?, ?, ?)", [link.project, path, blob, refusal])
+    tables.add_pulled(link.store, link.project, path, blob, refusal)
 
 
 def _add(link: Link, path: str, data: bytes) -> None:
     store, project = link.store, link.project
     machine, _, inner = path.partition("/")
-    if found := layout.CHAPTER.fullmatch(inner):
+    chapter = layout.CHAPTER.fullmatch(inner)
+    artifact = layout.ARTIFACT.fullmatch(inner)
+    rule = layout.RULE.fullmatch(inner)
+    if chapter:
         head, body = layout.read_chapter(data)
-        name, ref = f"{found['conversation']}@{machine}", f"c{int(found['number'])}"
-        if store.one("SELECT 1 FROM notes WHERE (name, ref, project) = (?, ?, ?)", [name, ref, project]):
-            ref += f".{found['id']}"  # the same messages, cut into chapters differently for another model
-        note = Note(project, path, ref, head.created, int(found["first"]), int(found["last"]), name)
+        name, ref = f"{chapter['conversation']}@{machine}", f"c{int(chapter['number'])}"
+        if notes.is_pulled(store, project, name, ref):
+            ref += f".{chapter['id']}"  # the same messages, cut into chapters differently for another model
+        note = Note(project, path, ref, head.created, int(chapter["first"]), int(chapter["last"]), name)
         notes.add(store, note, body)
         notes.add(store, note, head.labels)
-    elif found := layout.ARTIFACT.fullmatch(inner):
-        text = layout.checked_text(data, found["sha"])
-        notes.add(store, Note(project, path, artifact_id(found["sha"]), time.time(), name=f"@{machine}"), text)
-    elif found := layout.RULE.fullmatch(inner):
-        layout.checked_text(data, found["sha"])
+    elif artifact:
+        text = layout.checked_text(data, artifact["sha"])
+        notes.add(store, Note(project, path, artifact_id(artifact["sha"]), time.time(), name=f"@{machine}"), text)
+    elif rule:
+        layout.checked_text(data, rule["sha"])
         fields = rules.fields_of(data)
         rules.add(store, project, fields["text"], fields["category"], fields["author"], origin=machine)
     elif inner == layout.VOCABULARY:
-        rows = [[project, machine, *merge] for merge in layout.read_vocabulary(data).items()]
-        with store.transaction() as connection:
-            connection.executemany("INSERT INTO merges VALUES (?, ?, ?, ?)", rows)
+        tables.replace_merges(store, project, machine, layout.read_vocabulary(data))
     elif inner != layout.MARKER:
         raise ChaptersError("no file of this format has such a path")
     elif data != layout.MARKER_TEXT:
@@ -114,8 +110,8 @@ def _add(link: Link, path: str, data: bytes) -> None:
 
 def _drop(link: Link, path: str) -> None:
     machine, _, inner = path.partition("/")
-    with link.store.transaction() as connection:
+    with link.store.transaction():
         notes.remove(link.store, link.project, path)
-        connection.execute("DELETE FROM pulled WHERE (project, path) = (?, ?)", [link.project, path])
+        tables.remove_pulled(link.store, link.project, path)
         if inner == layout.VOCABULARY:
-            connection.execute("DELETE FROM merges WHERE (project, origin) = (?, ?)", [link.project, machine])
+            tables.replace_merges(link.store, link.project, machine, {})

@@ -44,7 +44,7 @@ class _Vocabulary(msgspec.Struct):
 
 
 def chapter_file(chapter: portable.Portable, created: float) -> bytes:
-    """The frontmatter is JSON. Any YAML reader takes that, and we need not run one on a stranger's text."""
+    """Return a chapter's file. Its frontmatter is JSON, so that no YAML parser need run on a stranger's text."""
     body = chapter.body.encode()
     return frontmatter.join(_json(Head(1, int(created), chapter.labels, codec.sha256(body))), body)
 

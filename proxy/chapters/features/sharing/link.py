@@ -4,17 +4,18 @@ import json
 import os
 import re
 import shutil
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 from chapters import codec
 from chapters.errors import ChaptersError, StoreError
+from chapters.features.sharing import tables
 from chapters.search import notes
 from chapters.store import members
 from chapters.store.database import Store
@@ -26,6 +27,8 @@ _LOCK_SECONDS = 120
 
 @dataclass(frozen=True)
 class Link:
+    """A project's link to a repository. `tip` is the commit that the store was last in step with."""
+
     store: Store
     project: str
     url: str
@@ -35,12 +38,12 @@ class Link:
 
     @property
     def branch(self) -> str:
-        """A branch of its own, so that the repository can hold code and other projects too."""
+        """The project's own branch, so that the repository can hold code and other projects too."""
         return f"chapters/{self.project}"
 
     @property
     def machine(self) -> str:
-        """Names this store's folder in the repository, and says nothing about the machine."""
+        """The name of this store's folder in the repository. It reveals nothing about the machine."""
         return codec.sha256(f"machine {self.store.salt}".encode())[:8]
 
     @property
@@ -53,7 +56,7 @@ class Link:
 
     @property
     def token_file(self) -> Path:
-        """Not in our own config folder, which on macOS and Windows is also the default store."""
+        """The token's file. It is outside our config folder, which on macOS and Windows is also the default store."""
         return platformdirs.user_config_path("chapters-tokens", appauthor=False) / f"{self._name}.json"
 
     @property
@@ -61,7 +64,7 @@ class Link:
         return codec.sha256(f"{self.store.salt} {self.project}".encode())[:16]
 
     def token(self) -> str:
-        """A token is only ever sent to the URL that it was given for."""
+        """Return the saved token, unless it was given for another URL."""
         try:
             saved = json.loads(self.token_file.read_bytes())
             return str(saved["token"]) if saved["url"] == self.url else ""
@@ -69,11 +72,6 @@ class Link:
             return ""
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise ChaptersError(f"Cannot read {self.token_file}. Give the token again with --token.") from error
-
-    def record(self, **values: object) -> None:
-        with self.store.transaction() as connection:
-            assignments = ", ".join(f"{name} = ?" for name in values)
-            connection.execute(f"UPDATE remotes SET {assignments} WHERE project = ?", [*values.values(), self.project])
 
     def drop_mirror(self) -> None:
         try:
@@ -86,67 +84,63 @@ class Link:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One process at a time works on a link. SQLite's lock works everywhere, and dies with its holder."""
+        """Let one process at a time work on the link. The lock ends with its holder."""
         self.mirror.parent.mkdir(mode=0o700, exist_ok=True)
-        with closing(sqlite3.connect(self.mirror.with_suffix(".lock"), timeout=_LOCK_SECONDS)) as lock:
-            try:
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                raise ChaptersError(f"Another sync of {self.project} is still running. Try again later.") from error
+        try:
+            held = FileLock(self.mirror.with_suffix(".lock"), mode=0o600).acquire(timeout=_LOCK_SECONDS)
+        except Timeout as error:
+            raise ChaptersError(f"Another sync of {self.project} is still running. Try again later.") from error
+        with held:
             yield
 
 
 def listed(store: Store, project: str = "") -> list[Link]:
-    query = "SELECT project, url, tip, synced, failure FROM remotes WHERE ? IN ('', project) ORDER BY project"
-    return [Link(store, **row) for row in store.all(query, [project])]
+    return [Link(store, **row._asdict()) for row in tables.remotes(store, project)]
 
 
 def require(store: Store, project: str) -> list[Link]:
-    """One project's link, or else all."""
-    if links := listed(store, project):
+    """Return one project's link, or else all. Having none is an error."""
+    links = listed(store, project)
+    if links:
         return links
     subject = f"The project {project} is not" if project else "No project is"
     raise ChaptersError(f"{subject} linked. Run `chapters link URL --project {project or 'NAME'}`.")
 
 
 def create(store: Store, project: str, location: str, token: str = "", owners: Sequence[str] = ()) -> Link:
-    """Linking again changes the URL, the token or the keys, and keeps what is not given."""
+    """Link a project. Linking again changes the URL, the token or the keys, and keeps what is not given."""
     if re.search(r"\.\.|\.$|\.lock$", project):
         raise ChaptersError(f"git cannot name a branch after {project!r}. Avoid '..', and a final '.' or '.lock'.")
-    link = Link(store, project, _checked(location))
+    link = Link(store, project, _checked_location(location))
     before = next(iter(listed(store, project)), None)
     owners = owners or members.of(store, project) or _only_key(store, project)
     with link.locked():
         if token:
             _save_token(link, token)
-        if moved := not before or before.url != link.url:
+        moved = not before or before.url != link.url
+        if moved:
             link.drop_mirror()
-        with store.transaction() as connection:
+        with store.transaction():
             if moved:  # what another repository had says nothing about this one
-                connection.execute("UPDATE published SET present = 0 WHERE project = ?", [project])
-            row = [project, link.url, json.dumps(list(owners))]
-            connection.execute("INSERT OR REPLACE INTO remotes VALUES (?, ?, ?, NULL, NULL, NULL)", row)
+                tables.mark_all_absent(store, project)
+            tables.save_remote(store, project, link.url, owners)
     return link
 
 
 def remove(link: Link) -> None:
-    """What was pulled goes, apart from rules. What was published stays in the repository."""
+    """Unlink a project. What was pulled goes, apart from rules. What was published stays in the repository."""
     with link.locked():
-        with link.store.transaction() as connection:
-            for rows in (
-                "remotes WHERE",
-                "pulled WHERE",
-                "notes WHERE name NOTNULL AND",
-                "merges WHERE origin > '' AND",
-            ):
-                connection.execute(f"DELETE FROM {rows} project = ?", [link.project])
+        with link.store.transaction():
+            tables.remove_remote(link.store, link.project)
+            notes.remove_pulled(link.store, link.project)
         notes.purge(link.store)
         link.drop_mirror()
         link.token_file.unlink(missing_ok=True)
 
 
 def _only_key(store: Store, project: str) -> list[str]:
-    if len(found := members.in_use(store, project)) > 1:
+    found = members.in_use(store, project)
+    if len(found) > 1:
         raise ChaptersError(
             f"The conversations in {project} were held under {len(found)} API keys, which may be different people's. "
             f"Say whose to share with --key-of CONVERSATION; `chapters list --project {project}` shows them."
@@ -154,7 +148,7 @@ def _only_key(store: Store, project: str) -> list[str]:
     return found
 
 
-def _checked(location: str) -> str:
+def _checked_location(location: str) -> str:
     if "://" not in location:
         if re.match(r"[\w.-]+@[\w.-]+:", location):
             raise ChaptersError("SSH is not supported. Give the repository's https:// URL, or a local path.")

@@ -51,7 +51,7 @@ class Remote:
 
     def fetch(self) -> str | None:
         """Catch up with the branch, and return its commit."""
-        self.tip = self._held()
+        self.tip = self._local_tip()
         return self.tip.decode() if self.tip else None
 
     def files(self) -> dict[str, tuple[int, str]]:
@@ -80,7 +80,8 @@ class Remote:
             if data is None:
                 entries.append((path.encode(), None, None))
             else:
-                new.add_object(blob := Blob.from_string(data))
+                blob = Blob.from_string(data)
+                new.add_object(blob)
                 entries.append((path.encode(), FILE, blob.id))
         commit = Commit()
         both = OverlayObjectStore([new, self.repo.object_store], add_store=new)
@@ -90,7 +91,8 @@ class Remote:
         commit.author_time = commit.commit_time = int(time.time())
         commit.author_timezone = commit.commit_timezone = 0
         commit.message = f"{redact(message)}\n".encode()
-        if taken := self._push(commit.id, [commit, *(new[sha] for sha in new)]):
+        taken = self._push(commit.id, [commit, *(new[sha] for sha in new)])
+        if taken:
             self.tip = commit.id
         return taken
 
@@ -103,21 +105,22 @@ class Remote:
             return False
 
     def _keep(self, objects: Sequence[ShaFile]) -> None:
-        """Every pack slows every read, so a few objects are kept loose, as git keeps them."""
+        """Store the objects. Every pack slows every read, so a few are kept loose, as git keeps them."""
         if len(objects) > _SMALL_PACK:
             self.repo.object_store.add_objects([(each, None) for each in objects])
         else:
             for each in objects:
                 self.repo.object_store.add_object(each)
 
-    def _held(self) -> ObjectID | None:
+    def _local_tip(self) -> ObjectID | None:
         return self.repo.refs[self.ref] if self.ref in self.repo.refs else None  # noqa: SIM401 (it has no `get`)
 
     def _tree(self) -> ObjectID | None:
         return self._object(self.tip, Commit).tree if self.tip else None
 
     def _object(self, sha: ObjectID, kind: type[ShaFile]) -> Any:
-        if not isinstance(found := self.repo.object_store[sha], kind):
+        found = self.repo.object_store[sha]
+        if not isinstance(found, kind):
             raise ValueError(f"{sha.decode()} is not a {kind.type_name.decode()}")
         return found
 
@@ -135,7 +138,7 @@ class _Mirrored(Remote):
         super().__init__(self._open(), link)
 
     def fetch(self) -> str | None:
-        held = self._held()
+        held = self._local_tip()
         self.tip = self._download(depth=None if held else 1)
         if held and not self._descends_from(held):  # the remote was rewritten, perhaps to be rid of something
             self.repo.close()
@@ -144,7 +147,7 @@ class _Mirrored(Remote):
             return self.fetch()
         if self.tip:
             self.repo.refs[self.ref] = self.tip
-        self._loosen()
+        self._unpack_small_packs()
         return super().fetch()
 
     def _open(self) -> Repo:
@@ -153,7 +156,8 @@ class _Mirrored(Remote):
 
     def _download(self, depth: int | None) -> ObjectID | None:
         def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            return [tip] if (tip := refs.get(self.ref)) and (depth or tip not in self.repo.object_store) else []
+            tip = refs.get(self.ref)
+            return [tip] if tip and (depth or tip not in self.repo.object_store) else []
 
         with tempfile.TemporaryFile(dir=self._link.mirror) as pack:
 
@@ -189,7 +193,8 @@ class _Mirrored(Remote):
         result = self._client.send_pack("", update, pack)
         if self.ref not in result.refs:
             return False
-        if refusal := (result.ref_status or {}).get(self.ref):
+        refusal = (result.ref_status or {}).get(self.ref)
+        if refusal:
             if self._client.get_refs("").refs.get(self.ref) != self.tip or "failed to" in refusal:
                 return False
             raise ChaptersError(f"The repository refused the push: {refusal}.")
@@ -197,8 +202,8 @@ class _Mirrored(Remote):
         self.repo.refs[self.ref] = commit
         return True
 
-    def _loosen(self) -> None:
-        """Each fetch leaves a pack."""
+    def _unpack_small_packs(self) -> None:
+        """Unpack the small packs once there are many. Each fetch leaves one."""
         small = [pack for pack in self.repo.object_store.packs if len(pack) <= _SMALL_PACK]
         if len(small) > _MOST_PACKS:
             paths = [Path(pack.data.path) for pack in small]
@@ -213,7 +218,7 @@ class _Mirrored(Remote):
 
 @contextmanager
 def opened(link: Link) -> Iterator[Remote]:
-    """Whatever goes wrong with git inside it comes out as a ChaptersError."""
+    """Open a link's branch. Any git error inside the block is raised as a ChaptersError."""
     try:
         remote = Remote(Repo(link.url), link) if link.is_local else _Mirrored(link)
         try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from chapters.features.sharing import inbox
+from chapters.features.sharing import tables
 from chapters.features.sharing.link import Link, listed
 from chapters.features.sharing.outbox import Outbox
 from chapters.store import members
@@ -11,7 +11,10 @@ from chapters.store.database import Store
 
 @dataclass(frozen=True)
 class State:
-    """`failure` is why the latest sync failed. `unshared_keys` counts the project's API keys that take no part."""
+    """The state of one project's sharing.
+
+    `failure` is why the latest sync failed. `unshared_keys` counts the project's API keys that take no part.
+    """
 
     project: str
     url: str
@@ -33,12 +36,12 @@ class State:
 
 
 def states(store: Store, project: str = "") -> list[State]:
-    """Of one linked project, or else of all."""
+    """Return the state of one linked project, or else of all."""
     return [_state(link) for link in listed(store, project)]
 
 
 def clear_forgotten(store: Store) -> None:
-    """Call after conversations have been removed. The next sync withdraws their files from the repository."""
+    """Delete the mirrors that hold removed conversations. The next sync withdraws their files from the repository."""
     for link in listed(store):
         with link.locked():
             if Outbox(link).has_withdrawn():
@@ -47,7 +50,6 @@ def clear_forgotten(store: Store) -> None:
 
 def _state(link: Link) -> State:
     store, project = link.store, link.project
-    chapters = "SELECT count(*) FROM pulled WHERE project = ? AND path GLOB '*/chapters/*' AND refusal IS NULL"
     return State(
         project=project,
         url=link.url,
@@ -56,7 +58,7 @@ def _state(link: Link) -> State:
         synced=link.synced,
         failure=link.failure,
         waiting=Outbox(link).waiting(),
-        pulled=store.one(chapters, [project])[0],
-        refused=inbox.refusals(link),
+        pulled=tables.count_pulled_chapters(store, project),
+        refused=tables.refusals(store, project),
         unshared_keys=len(set(members.in_use(store, project)) - set(members.of(store, project))),
     )

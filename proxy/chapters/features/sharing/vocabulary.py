@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from chapters.errors import ChaptersError
+from chapters.features.sharing import tables
 from chapters.search import notes
+from chapters.search.stemming import stem
 from chapters.store.database import Store
 
-_PLURAL = re.compile(r"(?<=...)(?:ies|y|es|e|(?<![su])s)$")
-_LABELS = "SELECT * FROM notes WHERE project = ? AND labels IS NOT NULL"
+_SEPARATORS_AND_ACCENTS = re.compile(r"[\s_./\u0300-\u036f-]")
 
 
 @dataclass(frozen=True)
 class Topic:
-    """`model_written` counts those of its chapters in which a model chose it."""
+    """A topic in use. `model_written` counts those of its chapters in which a model chose it."""
 
     name: str
     chapters: int
@@ -26,7 +27,7 @@ class Topic:
 
 @dataclass(frozen=True)
 class Proposal:
-    """`origin` is the machine that accepted it, and is empty for one found in the corpus."""
+    """A proposed merge. `origin` is the machine that accepted it, and is empty for one found in the corpus."""
 
     spelling: str
     topic: str
@@ -35,7 +36,7 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`covered` of the `chapters` have a topic."""
+    """A project's topics and proposed merges. `covered` of the `chapters` have a topic."""
 
     chapters: int
     covered: int
@@ -46,19 +47,19 @@ class Vocabulary:
 def survey(store: Store, project: str) -> Vocabulary:
     sum(notes.steps(store))
     merges = notes.merges(store, project)
-    labelled = [notes.labels_in(row) for row in store.all(_LABELS, [project])]
+    labelled = notes.project_labels(store, project)
     counts: Counter[str] = Counter()
     written: Counter[str] = Counter()
     for labels in labelled:
-        counts.update(topics := {merges.get(topic, topic) for topic in labels.topics})
+        topics = {merges.get(topic, topic) for topic in labels.topics}
+        counts.update(topics)
         written.update(topics if "topics" in labels.written else ())
     spellings = defaultdict(list)
     for spelling, topic in merges.items():
         spellings[topic].append(spelling)
     ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name))
     proposals = {proposal.spelling: proposal for proposal in _alike(ranked)}
-    query = "SELECT spelling, topic, origin FROM merges WHERE project = ? AND origin != ''"
-    for spelling, topic, origin in store.all(query, [project]):
+    for spelling, topic, origin in tables.proposed_merges(store, project):
         if spelling in counts and merges.get(topic, topic) != spelling:
             proposals.pop(topic, None)
             proposals[spelling] = Proposal(spelling, topic, origin)
@@ -87,29 +88,29 @@ def accept(store: Store, project: str, spellings: list[str] | None, into: str = 
 
 def undo(store: Store, project: str, spellings: list[str]) -> None:
     merges = notes.merges(store, project)
-    if unknown := [spelling for spelling in spellings if spelling not in merges]:
+    unknown = [spelling for spelling in spellings if spelling not in merges]
+    if unknown:
         raise ChaptersError(f"{unknown[0][:80]!r} has not been merged into another topic.")
     _save(store, project, {spelling: topic for spelling, topic in merges.items() if spelling not in spellings})
 
 
 def _alike(ranked: list[str]) -> list[Proposal]:
-    """Spellings that differ only in case, accents, separators or a plural ending go to the commonest."""
+    """Propose the commonest of the spellings that differ only in case, accents, separators or an English ending."""
     commonest: dict[str, str] = {}
+    proposals = []
     for name in ranked:
-        commonest.setdefault(_skeleton(name), name)
-    return [Proposal(name, topic) for name in ranked if (topic := commonest[_skeleton(name)]) != name]
+        topic = commonest.setdefault(_normalized(name), name)
+        if topic != name:
+            proposals.append(Proposal(name, topic))
+    return proposals
 
 
-def _skeleton(name: str) -> str:
-    return _PLURAL.sub("", re.sub(r"[\s_./\u0300-\u036f-]", "", unicodedata.normalize("NFKD", name).casefold()))
+def _normalized(name: str) -> str:
+    return stem(_SEPARATORS_AND_ACCENTS.sub("", unicodedata.normalize("NFKD", name).casefold()))
 
 
 def _save(store: Store, project: str, merges: Mapping[str, str]) -> None:
     changed = {spelling for spelling, _ in notes.merges(store, project).items() ^ merges.items()}
-    with store.transaction() as connection:
-        connection.execute("DELETE FROM merges WHERE (project, origin) = (?, '')", [project])
-        connection.executemany("INSERT INTO merges VALUES (?, '', ?, ?)", ([project, *each] for each in merges.items()))
-        for row in store.all(_LABELS, [project]):
-            if changed.intersection((labels := notes.labels_in(row)).topics):
-                connection.execute("DELETE FROM notes WHERE id = ?", [row["id"]])
-                notes.add(store, notes.Note.of(row), labels)
+    with store.transaction():
+        tables.replace_merges(store, project, tables.ACCEPTED, merges)
+        notes.reindex_topics(store, project, changed)

@@ -78,14 +78,13 @@ def resume(context: CommandContext, conversation: str) -> Outcome:
     scope = context.history.scope
     if context.asker == "owner":
         conversation = catalog.find(context.store, conversation).id
-    query = "SELECT title FROM conversations WHERE (id, owner, project) = (?, ?, ?) AND id != ?"
-    row = context.store.one(query, [conversation, scope.owner, scope.project, context.history.conversation])
-    if row is None:
+    earlier = catalog.in_scope(context.store, conversation, scope)
+    if earlier is None or earlier.id == context.history.conversation:
         raise ChaptersError(
             f"There is no other conversation {conversation[:64]!r} under this API key and project.", 404
         )
     links.link(context.store, context.history, context.count, conversation)
-    receipt = f"Resuming {conversation} ({row['title']}). Its table of contents goes with your next message."
+    receipt = f"Resuming {conversation} ({earlier.title}). Its table of contents goes with your next message."
     return Outcome(receipt, {"resumed": conversation}, effects=(Resume(conversation),), changes=True)
 
 

@@ -6,6 +6,7 @@ from chapters import codec
 from chapters.conversation.identity import History
 from chapters.features.steering import records
 from chapters.features.steering.state import Delivery, Effect, Outcome, State
+from chapters.store import catalog
 from chapters.store.database import Store
 
 
@@ -34,22 +35,20 @@ def earlier_outcome(store: Store, history: History, request: str) -> Outcome | N
 def file(store: Store, conversation: str, outcome: Outcome, at: History | None = None, request: str = "") -> None:
     """Store an outcome under the last message of `at`, or else under the conversation's newest message."""
     with store.transaction_for(conversation) as connection:
-        row = store.one("SELECT root, tip, length FROM conversations WHERE id = ?", [conversation])
-        key, number = (at.tip, len(at.keys)) if at else (row["tip"], row["length"])
-        values = [row["root"], conversation, key, number, _digest(request), records.encode(outcome)]
+        position = catalog.position(store, conversation)
+        key, number = (at.tip, len(at.keys)) if at else (position.tip, position.length)
+        values = [position.root, conversation, key, number, _digest(request), records.encode(outcome)]
         connection.execute("INSERT INTO steering VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
 
 
 def _along(store: Store, history: History, first: int) -> Iterator[tuple[int, Outcome]]:
     """Yield the outcomes filed along this history from message `first` on, newest first, with their numbers."""
-    rows = store.all(
-        """SELECT s.key, s.number, s.outcome FROM conversations c JOIN steering s ON s.root = c.root
-        WHERE c.id = ? AND s.number BETWEEN ? AND ? ORDER BY s.number DESC, s.id DESC""",
-        [history.conversation, first, len(history.keys)],
-    )
-    return (
-        (row["number"], records.decode(row["outcome"])) for row in rows if history.keys[row["number"] - 1] == row["key"]
-    )
+    root = catalog.root_of(store, history.conversation)
+    query = """SELECT key, number, outcome FROM steering
+        WHERE root = ? AND number BETWEEN ? AND ? ORDER BY number DESC, id DESC"""
+    for key, number, outcome in store.all(query, [root, first, len(history.keys)]):
+        if history.keys[number - 1] == key:
+            yield number, records.decode(outcome)
 
 
 def _digest(request: str) -> str:

@@ -2,12 +2,11 @@
 
 import re
 
-from chapters import codec
 from chapters.errors import ChaptersError
 from chapters.features.steering import journal
 from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Delivery, Outcome
-from chapters.store import artifacts, lineage, rules
+from chapters.store import artifacts, catalog, lineage, rules
 from chapters.store.database import Store
 from chapters.window.view import Artifact
 
@@ -22,9 +21,7 @@ def deliver(
     """Queue a message for a conversation. `target` is an exact id, since a message cannot be taken back."""
     if not 0 < len(text.strip()) <= len(text) <= LONGEST:
         raise ChaptersError(f"A message has 1 to {LONGEST:,} characters; this one has {len(text):,}.")
-    if not store.one(
-        "SELECT 1 FROM conversations WHERE id = ? AND ? IN ('', project)", [codec.printable(target), project]
-    ):
+    if not catalog.exists(store, target, project):
         raise ChaptersError(f"There is no conversation with exactly the id {target[:64]!r}.", 404)
     history = lineage.load(store, target)
     artifact = Artifact(len(history.keys), text)
@@ -39,8 +36,7 @@ def send(context: CommandContext, conversation: str, text: str) -> Outcome:
     scope = context.history.scope
     if context.asker == "tool" and not scope.project:
         raise ChaptersError("A model can send messages only within a project, and this conversation is in none.")
-    query = "SELECT 1 FROM conversations WHERE (id, owner, project) = (?, ?, ?)"
-    if not context.store.one(query, [conversation, scope.owner, scope.project]):
+    if not catalog.in_scope(context.store, conversation, scope):
         raise ChaptersError(f"There is no conversation {conversation[:64]!r} under this API key and project.", 404)
     who = "the model" if context.asker == "tool" else "the user"
     return deliver(context.store, conversation, text, f"{who} in conversation {context.history.conversation}")

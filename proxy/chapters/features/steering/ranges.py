@@ -1,22 +1,19 @@
 """Sets of message numbers, as people write them: `m3-m10,m14`."""
 
-import re
 from collections.abc import Iterable
 
 from chapters.errors import ChaptersError
+from chapters.recall.ranges import parse_messages
 
 Ranges = tuple[tuple[int, int], ...]
-
-_RANGE = r"m?(\d{1,9})(?:[-–]m?(\d{1,9}))?"
-PATTERN = re.compile(rf"{_RANGE}(?:,{_RANGE})*", re.I)
 
 
 def parse(text: str, count: int) -> Ranges:
     """Return the ranges in `text`. `count` is the number of the last message."""
     text = "".join(text.split())
-    if not PATTERN.fullmatch(text):
+    spans = parse_messages(text)
+    if spans is None:
         raise ChaptersError(f"{text[:60]!r} is not a range of messages. Write one like m3-m10, or m3-m10,m14.")
-    spans = tuple((int(first), int(last or first)) for first, last in re.findall(_RANGE, text, re.I))
     for first, last in spans:
         if not 1 <= first <= last <= count:
             raise ChaptersError(f"m{first}-m{last} is not within this conversation's m1-m{count}.")

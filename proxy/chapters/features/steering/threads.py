@@ -7,6 +7,7 @@ from chapters.features.steering import notes, ranges, records
 from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Effect, Fold, Notice, Outcome, Quote, State, Thread
 from chapters.features.steering.turns import NAME
+from chapters.recall.ranges import parse_messages
 from chapters.window.segmentation import one_line
 
 _MOST_LINES = 200
@@ -127,7 +128,7 @@ def _unassigned_turns(context: CommandContext) -> ranges.Ranges:
 
 
 def _new(state: State, name: str, instead_of: Thread | None = None) -> Thread:
-    if not re.fullmatch(NAME, name) or ranges.PATTERN.fullmatch(name):
+    if not re.fullmatch(NAME, name) or parse_messages(name):
         raise ChaptersError(f"A thread's name is a word that starts with a letter and is no range, not {name[:64]!r}.")
     holder = state.find(name)
     if holder and holder != instead_of:
