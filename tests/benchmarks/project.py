@@ -19,7 +19,7 @@ from pathlib import Path
 from chapters.conversation.identity import Scope
 from chapters.search import index, results
 from tests.benchmarks.big_store import add, needle, transcript
-from tests.knowledge.support import PROJECT, TOKEN, GitServer, Machine, bare
+from tests.features.support import PROJECT, TOKEN, GitServer, Machine, bare
 from tests.support.chat import user
 from tests.support.proxy import CHAPTERS
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.test_page import MARKUP
-from tests.steering.talk import Talk
+from tests.features.steering.talk import Talk
 from tests.support.chat import SYSTEM, log_text, result, says, steps, user
 
 pytestmark = pytest.mark.model(window=32768)

@@ -7,7 +7,7 @@ from secrets import token_hex
 
 import pytest
 
-from tests.steering.talk import Talk
+from tests.features.steering.talk import Talk
 from tests.support.chat import Harness
 from tests.support.model import ModelServer
 from tests.support.proxy import Proxy

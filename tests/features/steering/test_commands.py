@@ -4,7 +4,7 @@ import re
 import pytest
 
 from chapters.features.steering.table import COMMANDS
-from tests.steering.talk import Talk
+from tests.features.steering.talk import Talk
 from tests.support.chat import SYSTEM, Harness, call, result, says, system, text_of, user
 
 MANAGED = pytest.mark.proxy(env={"CHAPTERS_MANAGE_TOOL": "true"})

@@ -9,7 +9,7 @@ from chapters.recall import access
 from chapters.recall.references import load_past
 from chapters.search import results
 from chapters.store import lineage, links
-from tests.knowledge.support import PROJECT, work
+from tests.features.support import PROJECT, work
 from tests.support.chat import Harness, call, log_text, result, says, step, steps, user
 
 SECRET = "ghp_" + "q7Zk2Lw9Xb4Nc8Vd1Mf6Hg3Jt5Rp0SyAeUiO"

@@ -3,7 +3,7 @@ import pytest
 from chapters.errors import ChaptersError
 from chapters.features.sharing import vocabulary
 from chapters.features.sharing.vocabulary import Proposal
-from tests.knowledge.support import BRANCH, PROJECT, git
+from tests.features.support import BRANCH, PROJECT, git
 from tests.support.chat import user
 from tests.support.proxy import Proxy
 

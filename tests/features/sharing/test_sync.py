@@ -14,7 +14,7 @@ from chapters.features.sharing import link, remote, state
 from chapters.search import index
 from chapters.store import frontmatter, portable, removal, rules
 from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
-from tests.knowledge.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
+from tests.features.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
 from tests.support.chat import call, log_text, result, says, user
 
 HEX = "9c1e5b7d" * 8
@@ -373,3 +373,13 @@ def test_the_token_is_private_and_for_one_url(here, server, repository, config):
 def test_an_unusable_url_is_refused(here, url, reason):
     with pytest.raises(ChaptersError, match=reason):
         here.join(url)
+
+
+def test_one_sync_of_a_project_runs_at_a_time(here, repository, monkeypatch):
+    monkeypatch.setattr(link, "_LOCK_SECONDS", 0.05)
+    here.join(repository)
+    [linked] = link.require(here.store, PROJECT)
+    with linked.locked(), ThreadPoolExecutor() as pool, pytest.raises(ChaptersError, match="still running"):
+        pool.submit(here.sync).result()
+    here.sync()
+    assert here.state.synced

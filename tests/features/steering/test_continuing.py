@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.steering.talk import Talk
+from tests.features.steering.talk import Talk
 from tests.support.chat import SYSTEM, Harness, log_text, says, step, text_of, user
 
 

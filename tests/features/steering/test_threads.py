@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.steering.talk import Talk
+from tests.features.steering.talk import Talk
 from tests.support.chat import Harness, call, result, says, text_of, user
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from chapters.errors import ChaptersError
 from chapters.features import enrichment
-from tests.knowledge.support import PROJECT, work
+from tests.features.support import PROJECT, work
 from tests.support.chat import SYSTEM, Harness, log_text, says, steps, user
 from tests.support.model import ModelServer, Reply, fails
 from tests.support.process import wait_until

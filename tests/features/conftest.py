@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from tests.knowledge.support import GitServer, Machine, bare
+from tests.features.support import GitServer, Machine, bare
 
 
 @pytest.fixture(autouse=True)

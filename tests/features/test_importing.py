@@ -5,7 +5,7 @@ import pytest
 
 from chapters.errors import ChaptersError
 from chapters.features.importing import read
-from tests.knowledge.support import work
+from tests.features.support import work
 from tests.support.chat import SYSTEM, steps, user
 from tests.support.proxy import Proxy
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.knowledge.support import PROJECT, TOKEN, every_object, work
+from tests.features.support import PROJECT, TOKEN, every_object, work
 from tests.support.chat import SYSTEM, Harness, steps, user
 from tests.support.process import wait_until
 from tests.support.proxy import CHAPTERS, Proxy
