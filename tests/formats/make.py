@@ -1,6 +1,9 @@
 """Write the fixtures for a new format version. Those of a released version are never written again.
 
 python -m tests.formats.make tests/formats/v2
+
+It replaces what is in the folder. The store in an unreleased version's folder need not be made again for each new
+migration, since it gets those when it is opened.
 """
 
 import json
@@ -57,7 +60,9 @@ def make_settings(folder):
 
 if __name__ == "__main__":
     target = Path(sys.argv[1]).absolute()
-    target.mkdir()
+    target.mkdir(exist_ok=True)
+    for name in ("export.json", "hello.tape"):
+        (target / name).unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch, ModelServer(WINDOW) as server:
         make_store(target, Path(scratch, "store"), server)
         make_tape(target, Path(scratch, "taped"), server)

@@ -57,6 +57,12 @@ def test_a_stored_conversation_goes_on_from_the_same_view(old, known, model):
         assert "exports" in harness.ask([*history[:-1], user("::chapters list")]).text
 
 
+def test_an_export_is_written_as_it_was(version, old, known):
+    assert json.loads(printed(old, "export", known["conversation"])) == json.loads(
+        (version / "export.json").read_text()
+    )
+
+
 def test_an_export_imports(version, proxy):
     printed(proxy, "import", version / "export.json", "--project", PROJECT)
     assert NEEDLE in printed(proxy, "search", "ZEBRA_RETRY_LIMIT")

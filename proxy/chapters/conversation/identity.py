@@ -1,17 +1,19 @@
-"""Conversations have no ids on the wire, so they are known by what they say.
+"""The identity of a conversation. It has no id on the wire, so it is known by what it says.
 
 A message's fingerprint covers its meaning and not its serialisation. Chaining fingerprints gives every message a
 key that stands for the whole history up to it, which makes retries, rewinds and branches paths in one tree.
 """
 
 import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from chapters.codec import encode
-from chapters.conversation import habits
-from chapters.conversation.message import Message, ToolCall
+from chapters.conversation import fingerprint_v1
+from chapters.conversation.message import Message
+
+# A store keeps for good the version that was the highest when it was made. To add one, write a module beside
+# `fingerprint_v1` and list it here.
+FINGERPRINTS: dict[int, Callable[[Message], bytes]] = {1: fingerprint_v1.fingerprint}
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Scope:
 
     @property
     def root(self) -> bytes:
-        return _hash(self.owner, self.project, self.dialect)
+        return fingerprint_v1.hash_parts(self.owner, self.project, self.dialect)
 
 
 @dataclass(frozen=True)
@@ -39,28 +41,24 @@ class History:
     messages: Sequence[Message] = ()
     keys: Sequence[bytes] = ()
     durable: bool = True
+    fingerprint_version: int = 1
 
     @property
     def tip(self) -> bytes:
         return self.keys[-1] if self.keys else self.scope.root
 
-
-def fingerprint(message: Message) -> bytes:
-    if message.role == "tool":
-        text = habits.without_reminder(message.text).rstrip()
-    elif message.role == "user":
-        text, blocks = habits.split_injected(message.text)
-        if not (text or message.media):
-            text = "".join(block[:20] for block in blocks[:1])
-    else:
-        text = message.text.strip()
-    calls = (part for call in message.calls for part in (call.id, call.name, _canonical(call)))
-    return _hash(message.role, message.call_id, text, *calls, *(media.source for media in message.media))
+    def key_after(self, message: Message) -> bytes:
+        """Return the key that `message` would have as the next in this history."""
+        return extend(self.tip, message, self.fingerprint_version)
 
 
-def extend(key: bytes, message: Message) -> bytes:
-    """The key of the history that `key` stands for, with one more message."""
-    return hashlib.sha256(key + fingerprint(message)).digest()[:16]
+def fingerprint(message: Message, version: int = 1) -> bytes:
+    return FINGERPRINTS[version](message)
+
+
+def extend(key: bytes, message: Message, version: int = 1) -> bytes:
+    """Return the key of the history that `key` stands for, with one more message."""
+    return hashlib.sha256(key + fingerprint(message, version)).digest()[:16]
 
 
 def reads_the_same(sent: Message, stored: Message) -> bool:
@@ -68,17 +66,3 @@ def reads_the_same(sent: Message, stored: Message) -> bool:
     if sent.rest.get("name") != stored.rest.get("name"):
         return False
     return sent.text.strip() == stored.text.strip() and sent.reasoning.strip() in ("", stored.reasoning.strip())
-
-
-def _canonical(call: ToolCall) -> str:
-    if call.values is None:
-        return call.arguments.strip() or "{}"
-    return json.dumps(call.values, sort_keys=True)
-
-
-def _hash(*parts: str) -> bytes:
-    digest = hashlib.sha256()
-    for part in map(encode, parts):
-        digest.update(b"%d:" % len(part))
-        digest.update(part)
-    return digest.digest()[:16]

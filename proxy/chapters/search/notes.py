@@ -4,6 +4,7 @@ All of it is derived. In a project, labels are noted in their redacted form, sin
 """
 
 import json
+import logging
 import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
@@ -17,6 +18,8 @@ from chapters.store import chapters, labels, portable
 from chapters.store.database import Store
 from chapters.store.labels import Labels
 from chapters.window.view import Chapter
+
+log = logging.getLogger(__name__)
 
 _QUICK = 1 << 18  # bytes of an artifact that can be redacted without holding up a stream
 _PAGES = 100
@@ -143,14 +146,23 @@ def outdate(store: Store, chapter: str | None = None) -> None:
 
 def steps(store: Store) -> Iterator[int]:
     """Note the labels of one new chapter for each item taken."""
-    while row := store.one(_UNNOTED):
-        chapter = chapters.from_labels(row["labels"])
-        note = Note(row["project"], chapter.id, f"c{chapter.number}", row["created"], chapter.first, chapter.last)
+    for row in iter(lambda: store.one(_UNNOTED), None):
         try:
-            found = redacted_labels(store, chapter) if note.project else labels.of(store, chapter)
-        except ChaptersError:  # a damaged chapter, which `verify` reports, must not hold up the others
-            found = Labels("")
+            found = _note_for(store, row)
+        except ChaptersError as error:  # one damaged chapter must not hold up the others
+            log.warning("The labels of %s are left out of the search index. %s", row["path"], error)
+            found = None
         with store.transaction() as connection:
-            if connection.execute("DELETE FROM unnoted WHERE chapter = ?", [chapter.id]).rowcount:
-                add(store, replace(note, owner=row["owner"], key=row["key"], conversation=row["conversation"]), found)
+            was_waiting = connection.execute("DELETE FROM unnoted WHERE chapter = ?", [row["id"]]).rowcount
+            if was_waiting and found:
+                add(store, *found)
         yield 1
+
+
+def _note_for(store: Store, row: sqlite3.Row) -> tuple[Note, Labels]:
+    chapter = chapters.from_labels(row["labels"])
+    if chapter.id != row["id"]:
+        raise store.damaged("a chapter has another's labels")
+    note = Note(row["project"], row["id"], f"c{chapter.number}", row["created"], chapter.first, chapter.last)
+    found = redacted_labels(store, chapter) if note.project else labels.of(store, chapter)
+    return replace(note, owner=row["owner"], key=row["key"], conversation=row["conversation"]), found

@@ -1,13 +1,13 @@
 """Chapters on disk. Each names the one before it, so a branch has the chapters of the path it grew from."""
 
-import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from chapters import codec
 from chapters.conversation.identity import History
-from chapters.store import artifacts, blobs, markdown
+from chapters.errors import StoreError
+from chapters.store import artifacts, blobs, markdown, records
 from chapters.store.database import Store
 from chapters.window.view import Chapter
 
@@ -39,9 +39,10 @@ def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
                 continue
             data = markdown.with_frontmatter(_frontmatter(store, chapter, previous), body)
             store.write_file(chapter.path, data)
-            blobs.put(store, data, sha := codec.sha256(data))
+            sha = codec.sha256(data)
+            blobs.put(store, data, sha)
             place = [chapter.id, previous and previous.id, history.keys[chapter.last - 1], chapter.conversation]
-            row = [*place, chapter.path, sha, json.dumps(asdict(chapter)), time.time()]
+            row = [*place, chapter.path, sha, records.write_chapter(chapter), time.time()]
             connection.execute("INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
@@ -59,17 +60,17 @@ def chain(store: Store, newest: str | None) -> tuple[Chapter, ...]:
 def along(store: Store, history: History, known: Sequence[Chapter] = ()) -> tuple[Chapter, ...]:
     """The chain that covers the most of this history, among those that extend the `known` chapters."""
     keys = history.keys[known[-1].last if known else 0 :]
-    found = [
-        (from_labels(row["labels"]), row["previous"])
-        for start in range(0, len(keys), _BATCH)
-        for batch in [keys[start : start + _BATCH]]
-        for row in store.all(f"SELECT * FROM chapters WHERE key IN ({','.join('?' * len(batch))})", batch)
-    ]
+    found = []
+    for offset in range(0, len(keys), _BATCH):
+        batch = keys[offset : offset + _BATCH]
+        rows = store.all(f"SELECT * FROM chapters WHERE key IN ({','.join('?' * len(batch))})", batch)
+        found += [(from_labels(row["labels"]), row["previous"]) for row in rows]
     start = known[-1].id if known else None
     reached, newest = {start}, start
     for chapter, previous in sorted(found, key=lambda pair: pair[0].last):
         if previous in reached:
-            reached.add(newest := chapter.id)
+            newest = chapter.id
+            reached.add(newest)
     return tuple(known) if newest == start else chain(store, newest)
 
 
@@ -96,12 +97,18 @@ def is_saved(store: Store, chapter: Chapter) -> bool:
 
 
 def file_sha(store: Store, chapter: Chapter) -> str:
-    return str(store.one("SELECT sha FROM chapters WHERE id = ?", [chapter.id])[0])
+    row = store.one("SELECT sha FROM chapters WHERE id = ?", [chapter.id])
+    if row is None:
+        raise store.damaged(f"the row of {chapter.path} is missing")
+    return str(row[0])
 
 
 def from_labels(labels: str) -> Chapter:
-    fields = json.loads(labels)
-    return Chapter(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})  # type: ignore[arg-type]
+    """Read the `labels` column of a chapter's row."""
+    try:
+        return records.read_chapter(labels)
+    except records.UNREADABLE as error:
+        raise StoreError("The store is damaged: a chapter's labels cannot be read. See `chapters verify`.") from error
 
 
 def _frontmatter(store: Store, chapter: Chapter, previous: Chapter | None) -> codec.Json:

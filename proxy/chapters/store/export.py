@@ -1,12 +1,10 @@
 """One conversation, whole and exact, as a JSON document that stands without the store. See docs/store.md."""
 
-from dataclasses import asdict
-
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.identity import History
 from chapters.conversation.message import PromptHeader
-from chapters.store import artifacts, blobs, catalog, chapters, lineage
+from chapters.store import artifacts, blobs, catalog, chapters, lineage, records
 from chapters.store.database import Store
 
 KIND = "chapters-export"
@@ -19,28 +17,46 @@ def export(store: Store, conversation: catalog.Conversation) -> Json:
     return {
         "kind": KIND,
         "format": FORMAT,
-        "conversation": asdict(conversation),
+        "conversation": _conversation(conversation),
         "system": [codec.loads(item) for item in header.wire],
         "tools": [codec.loads(tool) for tool in header.tools],
         "messages": [codec.loads(b"[%b]" % message.wire) for message in history.messages],
         "chapters": [
-            asdict(chapter) | {"markdown": codec.decode(blobs.get(store, chapters.file_sha(store, chapter)))}
+            records.chapter_fields(chapter)
+            | {"markdown": codec.decode(blobs.get(store, chapters.file_sha(store, chapter)))}
             for chapter in chapters.along(store, history)
         ],
         "artifacts": _artifacts(store, history),
     }
 
 
+def _conversation(conversation: catalog.Conversation) -> Json:
+    return {
+        "id": conversation.id,
+        "project": conversation.project,
+        "dialect": conversation.dialect,
+        "root": conversation.root,
+        "parent": conversation.parent,
+        "fork": conversation.fork,
+        "length": conversation.length,
+        "title": conversation.title,
+        "created": conversation.created,
+        "updated": conversation.updated,
+        "chapters": conversation.chapters,
+    }
+
+
 def _header(store: Store, history: History) -> PromptHeader:
     """The system prompt and tools of the last view along this history."""
     for key in reversed(history.keys):
-        if row := store.one("SELECT header FROM views WHERE key = ? ORDER BY id DESC", [key]):
+        row = store.one("SELECT header FROM views WHERE key = ? ORDER BY id DESC", [key])
+        if row:
             return PromptHeader.unpacked(blobs.get(store, row[0]))
     return PromptHeader()
 
 
 def _artifacts(store: Store, history: History) -> list[Json]:
-    """Only listed, since the content of each is in its message."""
+    """List the artifacts without their content, since that is in its message."""
     return [
         {"message": number, "sha256": stored.sha, "mime": stored.mime, "size": stored.size}
         for number, stored in artifacts.along(store, history)

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import msgspec
 
 from chapters import codec
+from chapters.store import records
 from chapters.store.database import Store
 from chapters.window.view import Chapter
 
@@ -59,7 +60,10 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def of(store: Store, chapter: Chapter) -> Labels:
     fields: codec.Json = {"title": chapter.title} | {name: getattr(chapter, name) for name in _LISTS}
-    if row := store.one("SELECT * FROM enrichments WHERE chapter = ? AND fields IS NOT NULL", [chapter.id]):
-        written = codec.loads(row["fields"])
-        fields |= written | {"written": dict.fromkeys(written, Credit(row["model"], row["time"]))}
-    return Labels(**fields).edited(lambda text: codec.printable(text[:1000]))
+    row = store.one("SELECT * FROM enrichments WHERE chapter = ? AND fields IS NOT NULL", [chapter.id])
+    try:
+        written = codec.loads(row["fields"]) if row else {}
+        credits = {name: Credit(row["model"], row["time"]) for name in written}
+        return Labels(**fields | written, written=credits).edited(lambda text: codec.printable(text[:1000]))
+    except records.UNREADABLE as error:
+        raise store.damaged(f"a model's labels for {chapter.path} cannot be read") from error

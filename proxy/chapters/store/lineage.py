@@ -47,9 +47,10 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     stored = len(keys)
     for message in sent[stored:]:
         messages.append(message)
-        keys.append(extend(keys[-1] if keys else known.scope.root, message))
+        keys.append(extend(keys[-1] if keys else known.scope.root, message, store.fingerprint_version))
 
-    history = History(known.scope, node["conversation"] if node else "", messages, keys)
+    conversation = node["conversation"] if node else ""
+    history = History(known.scope, conversation, messages, keys, fingerprint_version=store.fingerprint_version)
     if stored == len(keys):
         return history
     try:
@@ -60,8 +61,8 @@ def identify(store: Store, known: History, sent: Sequence[Message], tools: int, 
     return replace(history, conversation=history.conversation or _name(keys[0]), durable=False)
 
 
-class _Unread(Sequence[Message]):
-    """Each message is unpacked when it is first asked for, since most readers of a long history want only a few."""
+class _LazyMessages(Sequence[Message]):
+    """Messages that are unpacked when first asked for, since most readers of a long history want only a few."""
 
     def __init__(self, store: Store, dialect: str, bodies: Sequence[bytes]) -> None:
         self._numbers = range(len(bodies))
@@ -86,9 +87,10 @@ def load(store: Store, conversation: str) -> History:
         ) SELECT key, body FROM path ORDER BY number""",
         [row["tip"]],
     )
-    messages = _Unread(store, row["dialect"], [node["body"] for node in nodes])
+    messages = _LazyMessages(store, row["dialect"], [node["body"] for node in nodes])
     scope = Scope(row["owner"], row["project"], row["dialect"])
-    return History(scope, conversation, messages, [node["key"] for node in nodes])
+    keys = [node["key"] for node in nodes]
+    return History(scope, conversation, messages, keys, fingerprint_version=store.fingerprint_version)
 
 
 def filed_under(store: Store, key: bytes) -> str | None:
@@ -110,7 +112,8 @@ def _follow(store: Store, key: bytes, sent: Sequence[Message], blanks: bool = Tr
             query = f"{_NODE} WHERE parent = ? AND call_id = ?"
             found = [node for tip in tips for node in store.all(query, [tip, codec.encode(message.call_id)])]
         else:
-            found = [node for tip in tips if (node := _node(store, extend(tip, message)))]
+            children = (_node(store, extend(tip, message, store.fingerprint_version)) for tip in tips)
+            found = [node for node in children if node]
         if not found:
             break
         nodes |= {node["key"]: node for node in found}

@@ -65,8 +65,9 @@ def compact(store: Store) -> None:
     """Write the database afresh and empty its log, so that nothing deleted is left in either."""
     again = "Deleted text may still be in the database's files. `chapters prune`, with no age, clears it."
     try:
-        store.all("VACUUM")
-        busy = store.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+        with store.write_lock():
+            store.all("VACUUM")
+            busy = store.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]
     except StoreError as error:
         raise StoreError(f"{error}. {again}") from error
     if busy:

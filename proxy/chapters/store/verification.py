@@ -1,6 +1,5 @@
 """Checking that the store still holds what was written, and that everything cited in it is there."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -9,10 +8,10 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.identity import extend
 from chapters.errors import StoreError
-from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown
+from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown, records
 from chapters.store.database import Store
 from chapters.store.rules import rule_path
-from chapters.window.view import Gauge, artifact_path
+from chapters.window.view import artifact_path
 
 INDEX = "search index"
 
@@ -103,7 +102,8 @@ def _messages(store: Store) -> Iterator[Problem]:
     query = "SELECT m.*, dialect FROM messages m CROSS JOIN conversations c ON c.id = m.conversation"
     for row in _paged(store, query):
         try:
-            intact = extend(row["parent"], lineage.read_message(store, row["dialect"], row["body"])) == row["key"]
+            message = lineage.read_message(store, row["dialect"], row["body"])
+            intact = extend(row["parent"], message, store.fingerprint_version) == row["key"]
         except _UNREADABLE:
             intact = False
         if not intact:
@@ -116,8 +116,8 @@ def _views(store: Store) -> Iterator[Problem]:
             yield Problem(f"header {sha[:12]}", "its text is missing or altered")
     for row in _paged(store, "SELECT * FROM views m"):
         try:
-            blobs.unpack(store, row["entries"])
-            Gauge(**json.loads(row["gauge"]))
+            records.read_entries(blobs.unpack(store, row["entries"]))
+            records.read_gauge(row["gauge"])
         except _UNREADABLE:
             yield Problem(f"view {row['id']} of {row['conversation']}", "its entries are missing or altered")
 

@@ -1,0 +1,60 @@
+"""Taking turns to write a store.
+
+Our own processes queue on a lock file, and wait for each other patiently. So whoever then finds SQLite's lock taken
+knows that another program has it, perhaps for hours, and gives up soon. After a wait in vain there is no more waiting
+for that lock until it has been free, so that each request does not pay again.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+PATIENCE = 30.0  # seconds to wait for one of our own processes
+_FOR_OTHER_PROGRAMS = 1.25  # seconds
+_POLL = 0.002  # seconds
+
+
+class WriteLock:
+    """The right to write a store. The thread that holds it may take it again."""
+
+    def __init__(self, path: Path) -> None:
+        self._threads = threading.RLock()  # waiting here is fair and prompt; polling a file is neither
+        self._processes = FileLock(path, mode=0o600)
+        self._file_wait = PATIENCE
+        self._database_wait = _FOR_OTHER_PROGRAMS
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._threads:
+            try:
+                self._processes.acquire(timeout=self._file_wait, poll_interval=_POLL)
+            except Timeout as error:
+                self._file_wait = 0
+                raise TimeoutError("another chapters process has it locked") from error
+            self._file_wait = PATIENCE
+            try:
+                yield
+            finally:
+                self._processes.release()
+
+    def begin(self, connection: sqlite3.Connection) -> None:
+        """Begin a write transaction. The caller holds this lock."""
+        _set_timeout(connection, self._database_wait)
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            self._database_wait = 0
+            raise TimeoutError("another program has the database locked") from error
+        finally:
+            _set_timeout(connection, PATIENCE)
+        self._database_wait = _FOR_OTHER_PROGRAMS
+
+
+def _set_timeout(connection: sqlite3.Connection, seconds: float) -> None:
+    connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
