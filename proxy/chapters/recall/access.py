@@ -1,7 +1,7 @@
-"""How far recall may look beyond a conversation's own messages.
+"""Access control for recall: how far it may look beyond a conversation's own messages.
 
-Linked conversations are its own past. Any others are in reach only in a named project and under the same API key,
-and only redacted. What is out of reach gets the same answer as what does not exist.
+Linked conversations are its own past. Any others are open only in a named project and under the same API key, and
+only redacted. What is closed gets the same answer as what does not exist.
 """
 
 import re
@@ -25,7 +25,7 @@ def linked(past: Past) -> Iterator[Past]:
 
 
 def documents(past: Past) -> Iterator[tuple[str, str]]:
-    """All of its own past, the newest first."""
+    """Yield all of a conversation's own past, the newest first."""
     yield from past.documents()
     for earlier in linked(past):
         yield from earlier.documents()
@@ -44,12 +44,18 @@ def elsewhere(past: Past, query: str, limit: int) -> list[Result]:
 def locate(past: Past, ref: str) -> tuple[Past, Target | None]:
     """What a reference leads to, and in whose past. There is no target where it names a whole conversation."""
     address = references.bare(ref)
-    if found := pulled.ADDRESS.fullmatch(address):
-        target = pulled.find(past.store, past.history.scope.project, found[1], found[2] or "") if _pulls(past) else None
+    found = pulled.ADDRESS.fullmatch(address)
+    if found:
+        target = (
+            pulled.find(past.store, past.history.scope.project, found[1], found[2] or "")
+            if _may_read_pulled(past)
+            else None
+        )
         if target is None:
             raise _absent(address)
         return past, _redacted(target)
-    if (found := _LOCAL.fullmatch(address)) and (found[2] or not references.artifact_prefix(address)):
+    found = _LOCAL.fullmatch(address)
+    if found and (found[2] or not references.artifact_prefix(address)):
         other = _conversation(past, found[1])
         if other:
             return other, references.resolve(other, found[2]) if found[2] else None
@@ -58,7 +64,8 @@ def locate(past: Past, ref: str) -> tuple[Past, Target | None]:
     try:
         return past, references.resolve(past, ref)
     except ChaptersError:
-        if located := _artifact(past, references.artifact_prefix(ref)):
+        located = _artifact(past, references.artifact_prefix(ref))
+        if located:
             return located
         raise
 
@@ -77,13 +84,15 @@ def is_reference(past: Past, word: str) -> bool:
 
 
 def _artifact(past: Past, prefix: str | None) -> tuple[Past, Target] | None:
-    """A chapter from elsewhere cites an artifact by its id alone."""
+    """Find an artifact in a linked conversation or on another machine, whose chapters cite it by its id alone."""
     for earlier in linked(past) if prefix else ():
         try:
             return earlier, references.resolve(earlier, prefix or "")
         except ChaptersError:
             continue
-    target = pulled.artifact(past.store, past.history.scope.project, prefix) if prefix and _pulls(past) else None
+    target = (
+        pulled.artifact(past.store, past.history.scope.project, prefix) if prefix and _may_read_pulled(past) else None
+    )
     return (past, _redacted(target)) if target else None
 
 
@@ -102,19 +111,19 @@ def _load(past: Past, name: str) -> Past:
     return replace(references.load_past(past.store, name), prefix=f"{name}/")
 
 
-def _pulls(past: Past) -> bool:
+def _may_read_pulled(past: Past) -> bool:
     scope = past.history.scope
     return scope.owner in members.of(past.store, scope.project)
 
 
 def _is_inherited(past: Past, location: results.Location) -> bool:
-    """A branch's earlier messages are filed under the conversation that it grew from."""
+    """Return whether a hit is in this branch's own past, which is filed under the conversation that it grew from."""
     keys = past.history.keys
     return 0 < location.last <= len(keys) and lineage.filed_under(past.store, keys[location.last - 1]) == location.name
 
 
 def _redacted(target: Target) -> Target:
-    """The other machine should have done it already."""
+    """Redact pulled text again, in case the other machine did not."""
     return replace(target, file=redact(target.file or ""))
 
 

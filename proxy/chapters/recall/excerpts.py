@@ -20,7 +20,8 @@ _SHORT = 200  # characters of a request that is said again: a small model carrie
 
 def excerpts_for(past: Past, view: View, context: Context) -> str:
     """The note for the view's newest message, which is from the user. Empty when nothing matches well."""
-    if answers := recall_lines.answers(past, context):
+    answers = recall_lines.answers(past, context)
+    if answers:
         return answers
     note = _matching(view, context)
     if note and context.size(view.entries) + context.counter.text(note) > context.budget.room:
@@ -42,7 +43,10 @@ def _matching(view: View, context: Context) -> str:
     chosen: dict[Passage, str] = {}
     for passage in found:
         excerpt = _excerpt(passage, context)
-        if len(chosen) < _MOST and passage.text not in visible and (size := counter.text(excerpt) + 1) <= tokens:
+        if len(chosen) == _MOST or passage.text in visible:
+            continue
+        size = counter.text(excerpt) + 1
+        if size <= tokens:
             chosen[passage] = excerpt
             tokens -= size
     return "\n".join([_OPENING, *(chosen[passage] for passage in sorted(chosen)), closing]) if chosen else ""
@@ -70,7 +74,7 @@ def _excerpt(passage: Passage, context: Context) -> str:
 
 
 def _author(passage: Passage, message: Message) -> str:
-    """Only what the user wrote is put down to the user."""
+    """Return who wrote a passage. What a harness injected is not put down to the user."""
     if habits.is_output(message):
         return "tool output"
     return "harness" if message.role == "user" and passage.text not in habits.request_in(message) else message.role

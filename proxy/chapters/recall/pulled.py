@@ -10,31 +10,28 @@ from chapters.store.database import Store
 
 ADDRESS = re.compile(r"((?:[a-z]{8})?@[0-9a-f]{8})(?:/(.*))?")
 
-_NAMED = "SELECT * FROM notes WHERE name = ?1 AND ?2 IN ('', project)"
-
 
 def find(store: Store, project: str, name: str, ref: str) -> Target | None:
-    """A message opens the chapter that holds it. Several chapters, or no ref at all, give a list."""
-    if prefix := references.artifact_prefix(ref):
+    """Open a ref. A message opens the chapter that holds it; several chapters, or no ref at all, give a list."""
+    prefix, span = references.artifact_prefix(ref), references.numbered(ref)
+    if prefix:
         return artifact(store, project, prefix)
-    cards = store.all(f"{_NAMED} AND labels IS NOT NULL ORDER BY first", [name, project])
-    if span := references.numbered(ref):
-        kind, first, last = span
-        cards = [row for row in cards if _overlaps(row, kind, first, last)]
+    rows = notes.pulled_labels(store, project, name)
+    if span:
+        rows = [row for row in rows if _overlaps(row, *span)]
     elif ref:
-        cards = [row for row in cards if row["ref"] == ref]
-    if ref and len(cards) == 1:
-        row = store.one(f"{_NAMED} AND ref = ?3 AND labels IS NULL", [name, cards[0]["project"], cards[0]["ref"]])
-        return Target(f"{name}/{cards[0]['ref']}", file=row["text"]) if row else None
+        rows = [row for row in rows if row["ref"] == ref]
+    if ref and len(rows) == 1:
+        text = notes.pulled_text(store, rows[0]["project"], name, rows[0]["ref"])
+        return None if text is None else Target(f"{name}/{rows[0]['ref']}", file=text)
     lines = (
-        f"{name}/{row['ref']} m{row['first']}-m{row['last']} · {notes.labels_in(row).marked('title')}" for row in cards
+        f"{name}/{row['ref']} m{row['first']}-m{row['last']} · {notes.labels_in(row).marked('title')}" for row in rows
     )
-    return Target(f"{name}/{ref}".rstrip("/"), file="\n".join(lines)) if cards else None
+    return Target(f"{name}/{ref}".rstrip("/"), file="\n".join(lines)) if rows else None
 
 
 def artifact(store: Store, project: str, prefix: str) -> Target | None:
-    query = "SELECT * FROM notes WHERE name GLOB '@*' AND ref BETWEEN ?1 AND ?1 || 'g' AND ?2 IN ('', project)"
-    row = store.one(f"{query} LIMIT 1", [prefix[:12], project])
+    row = notes.pulled_artifact(store, project, prefix)
     return Target(f"{row['name']}/{row['ref']}", file=row["text"]) if row else None
 
 

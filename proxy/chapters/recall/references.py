@@ -43,7 +43,7 @@ class Past:
 
 @dataclass(frozen=True)
 class Span:
-    """`text` is lines `first` to `last` of `total`, from `column` characters into the first."""
+    """Part of a text: lines `first` to `last` of `total`, from `column` characters into the first."""
 
     text: str
     first: int
@@ -79,7 +79,7 @@ class Target:
         return past.documents(self.first, self.last) if self.first else iter([(self.ref, self.text(past))])
 
     def span(self, past: Past, wanted: str) -> Span:
-        """`120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
+        """Return the lines `120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
         lines = self.text(past).split("\n")
         asked = ranges.parse_lines(wanted)
         last = len(lines) if asked is None or asked.last is None else min(len(lines), asked.last)
@@ -106,23 +106,14 @@ def artifact_prefix(ref: str) -> str | None:
 
 
 def resolve(past: Past, ref: str) -> Target:
-    if span := numbered(ref):
-        kind, first, last = span
-        count = len(past.history.messages if kind == "m" else past.chapters)
-        if 1 <= first <= min(last, count):
-            last = min(last, count)
-            name = f"{past.prefix}{kind}{first}" + (f"-{kind}{last}" if last > first else "")
-            return Target(name, first, last) if kind == "m" else _chapters(past, name, past.chapters[first - 1 : last])
-    elif (sha := artifact_prefix(ref)) and (stored := artifacts.find(past.store, past.history, sha)):
-        if stored.mime != "text/plain":
-            about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
-            return Target(past.prefix + sha, file=about, binary=stored)
-        text, warning = _file(past.store, stored.path, stored.sha)
-        return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
-    elif sha:  # an image is cited by its hash from the start, and gets a file only when it leaves the view
-        for number, message in enumerate(past.history.messages, 1):
-            for media in (media for media in message.media if media.sha.startswith(sha)):
-                return Target(past.prefix + sha, file=f"{media.mime}: not text. It is in {past.prefix}m{number}.")
+    span, prefix = numbered(ref), artifact_prefix(ref)
+    target = None
+    if span:
+        target = _range(past, span)
+    elif prefix:
+        target = _artifact(past, prefix) or _media(past, prefix)
+    if target:
+        return target
     written = f"a chapter (c1 to c{len(past.chapters)}), " if past.chapters else ""
     raise ChaptersError(
         f"There is no {ref[:80]!r} in {past.prefix[:-1] or 'this conversation'}. A ref is {written}a message (m1 to "
@@ -135,6 +126,35 @@ def bare(ref: str) -> str:
     return ref.strip().strip("[]()`\"'").lower()
 
 
+def _range(past: Past, span: ranges.RefRange) -> Target | None:
+    kind, first = span.kind, span.first
+    last = min(span.last, len(past.history.messages if kind == "m" else past.chapters))
+    if not 1 <= first <= last:
+        return None
+    name = f"{past.prefix}{kind}{first}" + (f"-{kind}{last}" if last > first else "")
+    return Target(name, first, last) if kind == "m" else _chapters(past, name, past.chapters[first - 1 : last])
+
+
+def _artifact(past: Past, sha: str) -> Target | None:
+    stored = artifacts.find(past.store, past.history, sha)
+    if stored is None:
+        return None
+    if stored.mime != "text/plain":
+        about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
+        return Target(past.prefix + sha, file=about, binary=stored)
+    text, warning = _file(past.store, stored.path, stored.sha)
+    return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
+
+
+def _media(past: Past, sha: str) -> Target | None:
+    """Find an image that has no file yet. It is cited by its hash from the start, and stored as it leaves the view."""
+    for number, message in enumerate(past.history.messages, 1):
+        for media in message.media:
+            if media.sha.startswith(sha):
+                return Target(past.prefix + sha, file=f"{media.mime}: not text. It is in {past.prefix}m{number}.")
+    return None
+
+
 def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
     # A chapter's file has labels and hashes that redacting would miss, and the request that makes it has none yet.
     if len(chosen) > 1 or past.redacted or not chapters.is_saved(past.store, chosen[0]):
@@ -144,6 +164,6 @@ def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
 
 
 def _file(store: Store, path: str, sha: str) -> tuple[str, str]:
-    """The text always comes from the database's verified copy, so an altered file is never served."""
+    """Return a file's text from the database's verified copy, and a warning if the file itself differs."""
     damaged = f"[The file {path} is damaged or missing: its hash does not match. This is the database's intact copy.]"
     return codec.decode(blobs.get(store, sha)), "" if artifacts.is_intact(store, path, sha) else damaged

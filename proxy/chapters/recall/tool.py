@@ -39,14 +39,14 @@ _FRAME = 60  # tokens kept for an answer's first and last lines
 
 @dataclass(frozen=True)
 class Recall:
-    """Answers of about `tokens` at most."""
+    """The recall tool for one conversation. Its answers are of about `tokens` at most."""
 
     past: Past
     counter: TokenCounter
     tokens: int
 
     def answer_call(self, arguments: Json | None) -> str:
-        """For a model, which gets a mistake back as an answer that says what would be right."""
+        """Answer a model's call. A mistake in it gets an answer that says what would be right."""
         if arguments is None or arguments.keys() - {"query", "ref", "lines"}:
             return 'The arguments are a JSON object with any of "query", "ref" and "lines", each a string.'
         try:
@@ -81,7 +81,7 @@ class Recall:
         return "\n".join(filter(None, (target.warning, answer)))
 
     def _search(self, query: str) -> str:
-        """What the project has comes second, but a flood of the conversation's own lines does not crowd it out."""
+        """Search the conversation and then its project, whose hits keep a share however many the first has."""
         own = search(access.documents(self.past), query, _MOST_HITS)
         lines = [
             line for result in access.elsewhere(self.past, query, _MOST_ELSEWHERE) for line in _result_lines(result)
@@ -100,17 +100,17 @@ class Recall:
             return "Nothing matches. Try fewer or other words, or a /regex/."
         shown = self._fitting([hit_line(hit) for hit in hits], self._body)
         more = "There may be more: narrow the query. " if len(shown) < len(hits) or len(hits) == _MOST_HITS else ""
-        around = (
-            f"{hits[0].line}:{hits[0].column}" if hits[0].column else f"{max(1, hits[0].line - 10)}-{hits[0].line + 10}"
-        )
-        return "\n".join([*shown, f'[{more}To read around a match: ref="{hits[0].source}", lines="{around}".]'])
+        best = hits[0]
+        around = f"{best.line}:{best.column}" if best.column else f"{max(1, best.line - 10)}-{best.line + 10}"
+        return "\n".join([*shown, f'[{more}To read around a match: ref="{best.source}", lines="{around}".]'])
 
     def _indexes(self) -> str:
-        """The conversation's own, and then those of the ones that it goes on from."""
+        """Return the conversation's index, and then those of the ones that it goes on from."""
         names = links.linked(self.past.store, self.past.history)
         opened = max(0, min(len(names), self.tokens // _LEAST_INDEX - 1))
-        rest = f"[It also goes on from {', '.join(names[opened:][:10])}. Each is a ref.]" * (opened < len(names))
-        if project := self.past.history.scope.project:
+        rest = f"[It also goes on from {', '.join(names[opened:][:10])}. Each is a ref.]" if names[opened:] else ""
+        project = self.past.history.scope.project
+        if project:
             rest = f"{rest}\n[A query also searches the rest of the project {project}.]".lstrip()
         tokens = self._less(rest).tokens // (opened + 1)
         parts = [replace(self, tokens=tokens)._index()]
@@ -124,9 +124,8 @@ class Recall:
         if not chapters:
             return f"There are no chapters yet.\n{self._contents(Target(f'{prefix}m1-m{count}', 1, count))}"
         # A conversation's own later messages are in its view. Another one's are not.
-        later = f"\n[{prefix}m{chapters[-1].last + 1}-m{count} came after.]" * bool(
-            prefix and chapters[-1].last < count
-        )
+        has_later = prefix and chapters[-1].last < count
+        later = f"\n[{prefix}m{chapters[-1].last + 1}-m{count} came after.]" if has_later else ""
         whole = Target(f"{prefix}c1-c{len(chapters)}", 1, chapters[-1].last, chapters)
         return self._less(later)._contents(whole, by_chapter=True) + later
 
@@ -186,7 +185,7 @@ class Recall:
 
 
 def _result_lines(result: Result) -> list[str]:
-    """Its best lines, the first of them with where and when."""
+    """Return a result's best lines, the first of them with where and when."""
     location = result.hits[0].source
     where = (
         f"machine {location.machine}" if location.machine else "another conversation" if location.name else "the rules"
@@ -197,5 +196,5 @@ def _result_lines(result: Result) -> list[str]:
 
 
 def _as_text(value: object) -> str:
-    """Models also write lines as a number or as a pair of them."""
+    """Return an argument as text. Models also write lines as a number or as a pair of them."""
     return "-".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value).strip()

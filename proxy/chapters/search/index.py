@@ -19,6 +19,7 @@ MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
     FROM messages m CROSS JOIN conversations c ON c.id = m.conversation"""
 
 _PIECE = 1 << 16  # characters; also about the most that one transaction indexes
+_ROW_COST = 200  # characters that take as long to index as a row does
 _OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
 _MOST_REMOVED = 5000  # messages; taking out more would keep the server waiting, which rebuilding does not
 
@@ -34,7 +35,7 @@ class _Piece(NamedTuple):
 
 
 def frontier(store: Store) -> int:
-    """The id of the next piece to index."""
+    """Return the id of the next piece to index."""
     row = store.one("SELECT id, last FROM search_pieces ORDER BY id DESC LIMIT 1")
     if row is None:
         return 0
@@ -107,7 +108,7 @@ def is_intact(store: Store) -> bool:
 
 
 def document(store: Store, row: sqlite3.Row) -> str:
-    """The text of a row of MESSAGES. One damaged message, which `verify` reports, must not stop every search."""
+    """Return the text of a row of MESSAGES, or nothing if it is damaged, since that must not stop every search."""
     try:
         return lineage.read_message(store, row["dialect"], row["body"]).document
     except (StoreError, ValueError):
@@ -125,16 +126,16 @@ def _pieces(store: Store, row: sqlite3.Row) -> Iterator[_Piece]:
     text, scope = document(store, row), [scope_word(row["owner"]), scope_word(row["project"])]
     for position, start in enumerate(range(0, len(text) or 1, _PIECE)):
         piece = text[start : start + _PIECE + _OVERLAP]
-        yield _Piece(
-            row["id"] * PIECES + position, " ".join([spaced(piece), *inner(piece), *scope]), start + _PIECE >= len(text)
-        )
+        words = " ".join([spaced(piece), *inner(piece), *scope])
+        yield _Piece(row["id"] * PIECES + position, words, last=start + _PIECE >= len(text))
 
 
 def _batches(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
     batch, size = [], 0
     for piece in pieces:
         batch.append(piece)
-        if (size := size + len(piece.words) + 200) >= _PIECE:
+        size += len(piece.words) + _ROW_COST
+        if size >= _PIECE:
             yield batch
             batch, size = [], 0
     if batch:

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import ClassVar, Generic
 
 from chapters.search import index, ranking, words
-from chapters.search.ranking import Source
+from chapters.search.scoring import Source
 from chapters.store import lineage
 from chapters.store.database import Store
 
@@ -37,7 +37,7 @@ class MessageRef:
 
 @dataclass(frozen=True)
 class _Lookup(ABC, Generic[Source]):
-    """An empty `project` or `owner` means any. The conversations in `without` are left out."""
+    """A search through one index. An empty `project` or `owner` means any; conversations in `without` are left out."""
 
     store: Store
     project: str = ""
@@ -48,11 +48,11 @@ class _Lookup(ABC, Generic[Source]):
     PIECES: ClassVar[int]  # rows of the index that a document may have
 
     def search(self, query: str, limit: int) -> list[ranking.Hit[Source]]:
-        """The best lines, the newest winning ties. A regex, or a query that has no word in it, reads everything."""
+        """Return the best lines, the newest winning ties. A regex, or a query with no word in it, reads everything."""
         return ranking.search(self._candidates(ranking.checked(query), limit), query, limit)
 
     def documents(self, query: str, limit: int) -> list[tuple[Source, str]]:
-        """Those that hold the best lines."""
+        """Return the documents that hold the best lines."""
         candidates = self._candidates(ranking.checked(query), limit)
         hits = ranking.search(((document, document[1]) for document in candidates), query, limit)
         return list(dict.fromkeys(hit.source for hit in hits))
@@ -68,7 +68,7 @@ class _Lookup(ABC, Generic[Source]):
         return chain(recent, self._documents(rows))
 
     def _with_phrase(self, query: str, wanted: int) -> tuple[set[int], int]:
-        """Messages that have the query as it stands, and in how many different lines.
+        """Return the messages that have the query as it stands, and in how many different lines.
 
         The index is blind to punctuation, and a file that was read a hundred times gives one hit.
         So each of its matches is read, and taken only if it adds a line. Someone who types punctuation means
@@ -78,7 +78,8 @@ class _Lookup(ABC, Generic[Source]):
         lines: set[str] = set()
         for read, message in enumerate(self._each_matching(_phrase(query))):
             for _, text in self._documents(self._rows("m.id = ?", message)):
-                if new := ranking.lines_with(text, query) - lines:
+                new = ranking.lines_with(text, query) - lines
+                if new:
                     chosen.add(message)
                     lines |= new
             if len(lines) >= wanted or (read >= _PATIENCE + 2 * wanted and (lines or _PLAIN.fullmatch(query))):
@@ -94,11 +95,17 @@ class _Lookup(ABC, Generic[Source]):
         return set(list(chosen)[:wanted])
 
     def _expressions(self, query: str) -> Iterator[tuple[str, str]]:
-        """FTS5 queries with their orders, from the closest match to the loosest."""
-        terms = [_phrase(term) for term in ranking.terms_of(query) if _WORD.search(term)]
-        common = [term for term in terms if len(self._matching(term, _NEWEST, _COMMON)) == _COMMON]
-        # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
-        rare = [f"{term}*" if len(term) > 4 or not term.isascii() else term for term in terms if term not in common]
+        """Yield FTS5 queries with their orders, from the closest match to the loosest."""
+        terms = {term: word for term, word in ranking.terms_of(query).items() if _WORD.search(term)}
+        common, rare = [], []
+        for term, word in terms.items():
+            frequent = [form for form in dict.fromkeys(map(_phrase, [term, word])) if self._is_common(form)]
+            if frequent:
+                common.append(frequent[0])
+            else:
+                # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
+                is_prefix = len(term) > 2 or not term.isascii()
+                rare.append(f"{_phrase(term)}*" if is_prefix else _phrase(term))
         if len(terms) > 1:
             yield f"NEAR({' '.join(rare + common)}, {_NEAR + len(terms)})", _NEWEST
         if rare:
@@ -108,8 +115,11 @@ class _Lookup(ABC, Generic[Source]):
         if common:
             yield " OR ".join(common), _NEWEST
 
+    def _is_common(self, expression: str) -> bool:
+        return len(self._matching(expression, _NEWEST, _COMMON)) == _COMMON
+
     def _each_matching(self, expression: str) -> Iterator[int]:
-        """Messages, the newest first."""
+        """Yield the ids of the documents that match, the newest first."""
         before = _NO_BOUND
         while pieces := self._matching(expression, _NEWEST, _PAGE, before):
             yield from dict.fromkeys(piece // self.PIECES for piece in pieces)
@@ -118,7 +128,7 @@ class _Lookup(ABC, Generic[Source]):
             before = pieces[-1] - pieces[-1] % self.PIECES
 
     def _matching(self, expression: str, order: str, limit: int, before: int = _NO_BOUND) -> list[int]:
-        """Pieces."""
+        """Return the ids of the index's rows that match, of those below `before`."""
         scope = [words.scope_word(name) for name in self._scope() if name]
         query = f"SELECT rowid FROM {self.TABLE} WHERE {self.TABLE} MATCH ? AND rowid < ? ORDER BY {order} LIMIT ?"
         return [row[0] for row in self.store.all(query, [" AND ".join([f"({expression})", *scope]), before, limit])]
@@ -131,21 +141,21 @@ class _Lookup(ABC, Generic[Source]):
 
     @abstractmethod
     def _rows(self, condition: str, *values: int) -> list[sqlite3.Row]:
-        """Rows `m`. What keeps projects and owners apart is this filter, and not their words in the index."""
+        """Return the rows `m` that meet a condition. This filter, not the index, keeps projects and owners apart."""
 
     @abstractmethod
     def _documents(self, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[Source, str]]: ...
 
     @abstractmethod
     def _scope(self) -> tuple[str, ...]:
-        """The names that the index has a word for."""
+        """Return the names that the index has a word for."""
 
     def _unindexed(self) -> Iterable[sqlite3.Row]:
         return ()
 
 
 class Lookup(_Lookup[MessageRef]):
-    """Of messages."""
+    """A search of the stored messages."""
 
     TABLE, PIECES = "search", index.PIECES
 
@@ -165,7 +175,7 @@ class Lookup(_Lookup[MessageRef]):
 
 @dataclass(frozen=True)
 class NoteLookup(_Lookup[sqlite3.Row]):
-    """Of labels and, with `pulled`, of other machines' files."""
+    """A search of chapters' labels and, with `pulled`, of other machines' files."""
 
     pulled: bool = True
 

@@ -30,7 +30,7 @@ _UNNOTED = """SELECT h.*, c.owner, c.project FROM unnoted u CROSS JOIN chapters 
 
 @dataclass(frozen=True)
 class Note:
-    """Where a note belongs. The schema explains the fields."""
+    """The place of a note: its project, source and ref. The schema explains the fields."""
 
     project: str
     source: str
@@ -109,7 +109,7 @@ def purge(store: Store) -> None:
 
 
 def purging(store: Store) -> Iterator[None]:
-    """The index only marks the words of removed notes. This is FTS5's `optimize`, a little for each item taken."""
+    """Erase the words of removed notes, which FTS5 has only marked, a little for each item taken."""
     for pages in chain([-_PAGES], repeat(_PAGES)):
         with store.transaction() as connection:
             before = connection.total_changes
@@ -119,12 +119,31 @@ def purging(store: Store) -> Iterator[None]:
         yield
 
 
+def pulled_labels(store: Store, project: str, name: str) -> list[sqlite3.Row]:
+    """Return the notes with the labels of another machine's conversation, in the order of its chapters."""
+    query = "SELECT * FROM notes WHERE name = ? AND ? IN ('', project) AND labels IS NOT NULL ORDER BY first"
+    return store.all(query, [name, project])
+
+
+def pulled_text(store: Store, project: str, name: str, ref: str) -> str | None:
+    """Return the text of another machine's chapter."""
+    query = "SELECT text FROM notes WHERE name = ? AND ? IN ('', project) AND ref = ? AND labels IS NULL"
+    row = store.one(query, [name, project, ref])
+    return str(row["text"]) if row else None
+
+
+def pulled_artifact(store: Store, project: str, prefix: str) -> sqlite3.Row | None:
+    """Return the note of another machine's artifact whose hash begins with `prefix`."""
+    query = "SELECT * FROM notes WHERE name GLOB '@*' AND ref BETWEEN ?1 AND ?1 || 'g' AND ?2 IN ('', project) LIMIT 1"
+    return next(iter(store.all(query, [prefix[:12], project])), None)
+
+
 def labels_in(row: sqlite3.Row) -> Labels:
     return msgspec.json.decode(row["labels"], type=Labels)
 
 
 def redacted_labels(store: Store, chapter: Chapter) -> Labels:
-    """For a chapter in a project."""
+    """Return a chapter's labels as other conversations in its project may see them."""
     row = store.one("SELECT labels FROM notes WHERE source = ?", [chapter.id])
     return labels_in(row) if row else portable.of(store, chapter, largest=_QUICK).labels
 

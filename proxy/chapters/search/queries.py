@@ -7,10 +7,10 @@ from typing import Self
 
 from chapters.search.ranking import terms_of
 
-_MOST_QUESTIONS = 4
+_MOST_QUERIES = 4
 _MOST_TERMS = 12  # a longer sentence is new work, and no one line could account for it
 _ENDS = 1500  # characters read at each end of a message; between them is pasted material
-_STEM = 6
+_LONGEST_STEM = 6  # letters, so that `configuration` also finds `config`
 _ENDING = r"(?:[eiy]|[bdgmnpt]?(?:y?ing|i?e[drs]))?s?"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _LOOKS_BACK = re.compile(
@@ -62,8 +62,8 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Question:
-    """A sentence that `looks_back` asks something or refers to the past. Any other has to match far better."""
+class Query:
+    """A sentence's terms. One that `looks_back` asks or refers to the past; any other has to match far better."""
 
     terms: tuple[Term, ...]
     looks_back: bool
@@ -78,21 +78,24 @@ class Question:
         return 2 if self.looks_back else 3
 
 
-def questions_in(request: str) -> list[Question]:
+def queries_in(request: str) -> list[Query]:
     text = request if len(request) <= 2 * _ENDS else f"{request[:_ENDS]}\n{request[-_ENDS:]}"
     prose = "\n".join(text.split("```")[::2])
     sentences = [sentence for sentence in _SENTENCE.split(prose) if sentence.strip()]
     asking = [sentence for sentence in sentences if _LOOKS_BACK.search(sentence)]
     if asking and len(sentences) <= 2:  # "I need staging. Which port?" is one thought
         asking = [" ".join(sentences), *(sentence for sentence in asking if len(_terms(sentence)) > 1)]
-    questions = [Question(_terms(sentence), bool(asking)) for sentence in asking or sentences[:2]]
-    return [each for each in dict.fromkeys(questions) if 0 < len(each.terms) <= _MOST_TERMS][-_MOST_QUESTIONS:]
+    queries = [Query(_terms(sentence), bool(asking)) for sentence in asking or sentences[:2]]
+    return [each for each in dict.fromkeys(queries) if 0 < len(each.terms) <= _MOST_TERMS][-_MOST_QUERIES:]
 
 
 def _terms(sentence: str) -> tuple[Term, ...]:
-    stems = []
-    for word in re.findall(r"\w+", _IDIOM.sub("", sentence)):
-        if not _FILLER.fullmatch(word):
-            ordinary = re.fullmatch(r"[A-Za-z][a-z]{4,}", word)  # an identifier is looked for whole
-            stems += [re.sub(r"(?<=....)[eiy]$", "", term[:_STEM]) if ordinary else term for term in terms_of(word)]
-    return tuple(map(Term.of, dict.fromkeys(stems)))
+    words = (word for word in re.findall(r"\w+", _IDIOM.sub("", sentence)) if not _FILLER.fullmatch(word))
+    terms = []
+    for word in words:
+        is_ordinary = re.fullmatch(r"[A-Za-z][a-z]{4,}", word)  # an identifier is looked for whole
+        for stem, whole in terms_of(word).items():
+            term = Term.of(stem[:_LONGEST_STEM] if is_ordinary else stem)
+            # A short stem takes only a plain ending, so `help` would not find the very word `helpful`.
+            terms.append(term if term.count(whole) else Term.of(whole[:_LONGEST_STEM]))
+    return tuple(dict.fromkeys(terms))

@@ -7,17 +7,18 @@ import heapq
 import math
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Generic, TypeVar
+from operator import methodcaller
+from typing import Generic
 
 from chapters.conversation.activity import blocks
 from chapters.errors import ChaptersError
-
-Source = TypeVar("Source")
+from chapters.search import scoring
+from chapters.search.scoring import Source
+from chapters.search.stemming import search_prefix
 
 LONGEST_QUERY = 1000
 REGEX_SECONDS = 2.0
@@ -28,12 +29,11 @@ _PHRASE = 1000.0
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TERM = re.compile(rf"([{UNSPACED}]+)|((?:(?![{UNSPACED}])\w)+)")
 _REGEX = re.compile(r"/(.+)/(i?)", re.S)
-_ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s)$")
 
 
 @dataclass(frozen=True)
 class Hit(Generic[Source]):
-    """`text` is line `line` of `source` from character `column` on. It is `cut` if the line goes on after it."""
+    """A match: line `line` of `source`, from character `column` on. It is `cut` if the line goes on after `text`."""
 
     source: Source
     line: int
@@ -44,12 +44,12 @@ class Hit(Generic[Source]):
 
 
 def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
-    """The best lines, each text once. Earlier documents win ties."""
+    """Return the best lines, each text once. Earlier documents win ties."""
     query = checked(query)
-    pieces = ((source, first, block) for source, text in documents for first, block in blocks(text))
-    if pattern := _REGEX.fullmatch(query):
-        return _by_regex(pieces, pattern[1], bool(pattern[2]), limit)
-    return _by_words(pieces, query, limit)
+    pattern = _REGEX.fullmatch(query)
+    if pattern:
+        return _by_regex(documents, pattern[1], bool(pattern[2]), limit)
+    return _by_words(documents, query, limit)
 
 
 def hit_line(hit: Hit[Source]) -> str:
@@ -58,7 +58,8 @@ def hit_line(hit: Hit[Source]) -> str:
 
 
 def checked(query: str) -> str:
-    if len(query := query.strip()) > LONGEST_QUERY:
+    query = query.strip()
+    if len(query) > LONGEST_QUERY:
         raise ChaptersError(f"A query may be {LONGEST_QUERY:,} characters long at most; a few words work best.")
     return query
 
@@ -68,65 +69,67 @@ def is_regex(query: str) -> bool:
 
 
 def mentioning(documents: Iterable[tuple[Source, str]], query: str) -> list[tuple[Source, str]]:
-    """Those in which a search for these words could find something."""
+    """Return the documents in which a search for these words could find something."""
     terms = terms_of(query)
     return [(source, text) for source, text in documents if any(map(text.lower().__contains__, terms))]
 
 
 def lines_with(text: str, query: str) -> set[str]:
-    """Those that would be exact hits, in lower case."""
+    """Return the lines that would be exact hits, in lower case."""
     phrase, lowered = _phrase_of(query), text.lower()
     return {line for line in lowered.split("\n") if phrase in line} if phrase in lowered else set()
 
 
-def terms_of(query: str) -> list[str]:
-    """Words without their endings; for scripts with no spaces, overlapping pairs of characters."""
-    terms = []
+def terms_of(query: str) -> dict[str, str]:
+    """Return the terms to look for, each with the word that it was cut from.
+
+    A term is a word without its ending or, in scripts with no spaces, one of the overlapping pairs of characters.
+    """
+    terms: dict[str, str] = {}
     for run, word in _TERM.findall(query.lower()):
-        terms += [run[at : at + 2] for at in range(max(1, len(run) - 1))] if run else [_ENDING.sub("", word)]
-    return list(dict.fromkeys(terms))[:_MOST_TERMS]
+        if run:
+            pairs = (run[at : at + 2] for at in range(max(1, len(run) - 1)))
+            terms |= {pair: pair for pair in pairs}
+        else:
+            terms.setdefault(search_prefix(word), word)
+    return dict(islice(terms.items(), _MOST_TERMS))
 
 
 def _phrase_of(query: str) -> str:
     return query.strip("\"'`").lower() or query
 
 
-def _by_words(pieces: Iterator[tuple[Source, int, str]], query: str, limit: int) -> list[Hit[Source]]:
-    phrase = _phrase_of(query)
-    words = terms_of(query)
-    wanted = list(dict.fromkeys([phrase, *words]))
-    counts: Counter[str] = Counter()
-    candidates, size = [], 0
-    for source, first, block in pieces:
-        lowered = block.lower()
-        size += len(block)
-        if present := {term: count for term in wanted if (count := lowered.count(term))}:
-            counts.update(present)
-            candidates.append((source, first, block, list(present)))
-    worth = {term: math.log(2 + size / 50 / count) for term, count in counts.items()}
+def _by_words(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
+    phrase, words = _phrase_of(query), terms_of(query)
+    corpus = scoring.scan(documents, {term: methodcaller("count", term) for term in [phrase, *words]})
+    worth = {term: corpus.idf(term) for term in corpus.counts}
     worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 0)
+
+    def score_of(terms: Iterable[str]) -> float:
+        return sum(map(worth.__getitem__, terms))
 
     best: list[tuple[float, int, Iterator[Hit[Source]]]] = []
     seen: set[str] = set()
-    for source, first, block, terms in sorted(candidates, key=lambda each: -sum(map(worth.__getitem__, each[3]))):
-        if len(best) == limit and best[0][0] >= sum(map(worth.__getitem__, terms)):
+    for block in sorted(corpus.blocks, key=lambda block: -score_of(block.terms)):
+        if len(best) == limit and best[0][0] >= score_of(block.terms):
             break  # no line of this block, or of any later one, can do better
-        for number, line in enumerate(block.split("\n"), first):
+        for number, line in enumerate(block.text.split("\n"), block.first_line):
             lowered = line.lower()
-            found = [term for term in terms if term in lowered]
-            score = sum(map(worth.__getitem__, found))
+            found = [term for term in block.terms if term in lowered]
+            score = score_of(found)
             if found and (len(best) < limit or score > best[0][0]) and line not in seen:
                 seen.add(line)
                 find = partial(lowered.find, max(found, key=worth.__getitem__))
-                hits = _hits(source, number, line, score, find(0), find)
-                (heapq.heappush if len(best) < limit else heapq.heapreplace)(best, (score, -len(seen), hits))
+                hits = _hits(block.source, number, line, score, find(0), find)
+                keep = heapq.heappush if len(best) < limit else heapq.heapreplace
+                keep(best, (score, -len(seen), hits))
     best.sort(reverse=True)
     # Beside a good match, lines that share only a common word with the query are noise.
     good = [hits for score, _, hits in best if score % _PHRASE >= 0.6 * (best[0][0] % _PHRASE) or score >= _PHRASE]
     return _shared_out(good, limit)
 
 
-def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
+def _by_regex(documents: Iterable[tuple[Source, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
     import regex  # slow to import, and most queries are words
 
     if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)", source)) > 10**5:  # compiling would unroll them
@@ -136,6 +139,7 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
     except (regex.error, RecursionError) as error:
         raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
     lines: dict[str, Iterator[Hit[Source]]] = {}
+    pieces = ((document, first, block) for document, text in documents for first, block in blocks(text))
     left = REGEX_SECONDS
 
     def find(text: str, position: int) -> int:
@@ -146,7 +150,10 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
         for document, first, block in pieces:
             # Only matching counts, and each block earns some time, so that a large store is no fault of the regex.
             position, deadline = 0, time.monotonic() + min(left + len(block) * _SECONDS_A_CHARACTER, REGEX_SECONDS)
-            while position <= len(block) and len(lines) < limit and (at := find(block, position)) >= 0:
+            while position <= len(block) and len(lines) < limit:
+                at = find(block, position)
+                if at < 0:
+                    break
                 start = block.rfind("\n", 0, at) + 1
                 line = block[start:].partition("\n")[0]
                 number = first + block.count("\n", 0, start)
@@ -164,7 +171,7 @@ def _by_regex(pieces: Iterator[tuple[Source, int, str]], source: str, any_case: 
 def _hits(
     source: Source, number: int, line: str, score: float, at: int, find: Callable[[int], int]
 ) -> Iterator[Hit[Source]]:
-    """The match `at` a column and then, in a line too long to show, those that `find` sees beyond it."""
+    """Yield the match `at` a column and then, in a line too long to show, those that `find` sees beyond it."""
     while at >= 0:
         column = max(0, min(at - _SHOWN // 2, len(line) - _SHOWN))
         cut = column + _SHOWN < len(line)
@@ -173,7 +180,7 @@ def _hits(
 
 
 def _shared_out(lines: Sequence[Iterator[Hit[Source]]], limit: int) -> list[Hit[Source]]:
-    """Each line's first match, and later ones as far as the limit leaves room."""
+    """Return each line's first match, and later ones as far as the limit leaves room."""
     hits: list[Hit[Source]] = []
     for done, line in enumerate(lines, 1):
         hits += islice(line, limit - len(hits) - (len(lines) - done))

@@ -16,7 +16,7 @@ _GAP = {"m": 3, "c": 1}  # messages from the end of one fragment to the start of
 
 @dataclass(frozen=True)
 class Location:
-    """`ref` in the conversation `name`, which covers messages `first` to `last`. A rule has no name."""
+    """Where a hit is: `ref` in the conversation `name`, which covers messages `first` to `last`. A rule has no name."""
 
     name: str
     ref: str
@@ -40,13 +40,14 @@ class Location:
 
 @dataclass(frozen=True)
 class Result:
-    """One piece of work, with its lines, the best first."""
+    """A search result: hits that lie close together, the best first."""
 
     hits: list[Hit[Location]]
 
     @property
     def ref(self) -> str:
-        start, *_, end = sorted([hit.source for hit in self.hits] * 2, key=lambda location: location.first)
+        locations = sorted((hit.source for hit in self.hits), key=lambda location: location.first)
+        start, end = locations[0], locations[-1]
         return str(start) if start.first == end.first else f"{start}-{end.ref}"
 
     @property
@@ -77,7 +78,7 @@ def search_in(store: Store, conversation: str, query: str, limit: int) -> list[H
 
 
 def grouped(hits: list[Hit[Location]]) -> list[Result]:
-    """In the order of their best lines."""
+    """Group neighbouring hits into results, in the order of their best lines."""
     groups: dict[str, list[list[int]]] = {}
     for rank, hit in enumerate(hits):
         others = groups.setdefault(hit.source.name, [])
@@ -99,7 +100,7 @@ def _note(row: sqlite3.Row) -> Location:
 
 
 def _rules(store: Store, project: str, for_model: bool, pulls: bool) -> Iterator[tuple[Location, str]]:
-    """One that a model has merely proposed here may be from a conversation under another key."""
+    """Yield the rules as documents. A model is not shown those merely proposed here, perhaps under another key."""
     created = dict(map(tuple, store.all("SELECT sha, created FROM rules")))
     for rule in rules.listed(store, project or None):
         if not for_model or rule.approved or (rule.origin and pulls):

@@ -6,6 +6,7 @@ from functools import lru_cache
 from chapters.prefix import shared_length
 
 _SHORTEST_PREFIX = 4  # letters; fewer would be found inside too many other words
+_LONGEST_ENDING = 3  # letters; with more, `headings` would find `header`
 _LAST_WORD = re.compile(r"(?<![a-z])[a-z]{5,40}$")
 
 
@@ -26,4 +27,5 @@ def search_prefix(word: str) -> str:
     if not last:
         return word
     root = stem(last[0]).removesuffix("i")  # which stands for both y and i
-    return word[: last.start() + max(shared_length(root, last[0]), _SHORTEST_PREFIX)]
+    kept = max(shared_length(root, last[0]), len(last[0]) - _LONGEST_ENDING, _SHORTEST_PREFIX)
+    return word[: last.start() + kept]

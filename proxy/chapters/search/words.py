@@ -15,7 +15,7 @@ _INNER = re.compile(
 
 
 def spaced(text: str) -> str:
-    """In scripts with no spaces each character is a word, so any run of them is a phrase."""
+    """Return text for the index. In scripts with no spaces each character is a word, so a run is a phrase."""
     text = codec.printable(text).replace("\0", " ")
     text = text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
     return text.replace("\n", _LINE_END)
@@ -27,5 +27,5 @@ def inner(text: str) -> list[str]:
 
 
 def scope_word(name: str) -> str:
-    """Stands in the index for an owner or a project, so that a filter costs no more than a search term."""
+    """Return the word that stands in the index for an owner or a project, which makes filtering cheap."""
     return f"zq{codec.sha256(name.encode())[:12]}"

@@ -15,6 +15,8 @@ _BATCH = 64
 
 @dataclass(frozen=True)
 class Stored:
+    """An artifact that is in the store."""
+
     sha: str
     mime: str
     size: int
@@ -25,11 +27,12 @@ class Stored:
 
 
 def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
-    """In batches, since a long history that is new to the proxy has thousands, and each sync waits for the disk."""
+    """Store artifacts in batches, since a long history that is new has thousands and each sync waits for the disk."""
     waiting = iter(artifacts)
     while batch := [(artifact, artifact.data()) for artifact in islice(waiting, _BATCH)]:
         with store.transaction_for(history.conversation) as connection:
-            if missing := {one.path: data for one, data in batch if not (store.root / one.path).exists()}:
+            missing = {one.path: data for one, data in batch if not (store.root / one.path).exists()}
+            if missing:
                 store.write_files(missing)  # a damaged one is left for `verify` to report
             for artifact, data in batch:
                 blobs.put(store, data, artifact.sha)

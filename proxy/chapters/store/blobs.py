@@ -13,15 +13,15 @@ from chapters.store.database import Store
 _LONG = 8192  # characters from which a string gets a blob of its own
 
 
-class _OfAThread(threading.local):
-    """Making a compressor takes longer than compressing a usual message, and one cannot be shared."""
+class _ThreadState(threading.local):
+    """Each thread's compressor. Making one takes longer than compressing a message, and one cannot be shared."""
 
     def __init__(self) -> None:
         # SQLite has no checksums, and without one an altered byte would often decompress to other text.
         self.compressor = zstandard.ZstdCompressor(write_checksum=True)
 
 
-_THREAD = _OfAThread()
+_THREAD = _ThreadState()
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Packed:
 
 
 def pack(encoded: bytes) -> Packed:
-    """`[value, [[path, sha], ...]]`, where each long string has been taken out of the value at `path`."""
+    """Compress JSON as `[value, [[path, sha], ...]]`, with each long string taken out of the value at `path`."""
     if len(encoded) < _LONG:
         return Packed(_compress(b"[%b,[]]" % encoded))
     blobs: dict[str, bytes] = {}
@@ -52,7 +52,8 @@ def pack(encoded: bytes) -> Packed:
         if not isinstance(value, str) or len(value) < _LONG:
             return value
         data = codec.encode(value)
-        places.append((path, sha := codec.sha256(data)))
+        sha = codec.sha256(data)
+        places.append((path, sha))
         blobs[sha] = _compress(data)
         return None
 
@@ -79,7 +80,8 @@ def put(store: Store, data: bytes, sha: str) -> None:
 
 def get(store: Store, sha: str) -> bytes:
     row = store.one("SELECT data FROM blobs WHERE sha = ?", [sha])
-    if row is None or codec.sha256(data := _decompress(store, row[0])) != sha:
+    data = _decompress(store, row[0]) if row else None
+    if data is None or codec.sha256(data) != sha:
         raise store.damaged(f"blob {sha[:12]} is missing or altered")
     return data
 

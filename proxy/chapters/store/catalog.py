@@ -27,7 +27,7 @@ _IN_PROJECT = "JOIN conversations c ON c.id = m.conversation WHERE ?1 IN ('', pr
 
 @dataclass(frozen=True)
 class Conversation:
-    """It has `length` messages, the first `fork` of them shared with `parent`. `chapters` counts those it wrote."""
+    """A branch of `length` messages, the first `fork` shared with `parent`. `chapters` counts those that it wrote."""
 
     id: str
     project: str
@@ -82,7 +82,7 @@ def updated_at(store: Store, conversation: str) -> float:
 
 
 def conversations(store: Store, project: str = "") -> list[Conversation]:
-    """Trees in the order of their latest activity, each a trunk followed by its branches, oldest first."""
+    """Return all conversations: trees by their latest activity, each a trunk and then its branches, oldest first."""
     trees = defaultdict(list)
     for row in store.all(f"{_CONVERSATIONS} ORDER BY created", [project]):
         trees[row["root"]].append(Conversation(**row))
@@ -103,7 +103,7 @@ def find(store: Store, name: str, project: str = "") -> Conversation:
 
 
 def descendants(store: Store, trunk: Conversation) -> list[Conversation]:
-    """Its branches, and theirs."""
+    """Return a conversation's branches, and theirs."""
     tree = [Conversation(**row) for row in store.all(f"{_CONVERSATIONS} AND root = ?2", ["", trunk.root])]
     found = [trunk]
     for parent in found:
@@ -112,13 +112,14 @@ def descendants(store: Store, trunk: Conversation) -> list[Conversation]:
 
 
 def prunable(store: Store, moment: float, project: str = "") -> list[Conversation]:
-    """Those with no request since `moment`, bar any that a remaining conversation goes on from and may recall."""
+    """Return the conversations with no request since `moment`, bar any that a remaining one goes on from."""
     active = {row[0] for row in store.all("SELECT DISTINCT conversation FROM requests WHERE time >= ?", [moment])}
     everything, links = conversations(store), store.all("SELECT root, earlier FROM links")
     idle = {each.id for each in everything if each.updated < moment and project in ("", each.project)} - active
     while True:
         remaining = {each.root for each in everything if each.id not in idle}
-        if not (cited := idle & {earlier for root, earlier in links if root in remaining}):
+        cited = idle & {earlier for root, earlier in links if root in remaining}
+        if not cited:
             return [each for each in everything if each.id in idle]
         idle -= cited
 
@@ -145,7 +146,7 @@ def having_artifact(store: Store, prefix: str, project: str = "") -> list[str]:
 
 @contextmanager
 def snapshot(store: Store) -> Iterator[None]:
-    """Reads within it see one state of the database, whatever the server writes meanwhile."""
+    """Make the reads inside it see one state of the database, whatever the server writes meanwhile."""
     store.all("BEGIN")
     try:
         yield

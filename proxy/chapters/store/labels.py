@@ -23,7 +23,7 @@ class Credit(msgspec.Struct, frozen=True):
 
 
 class Labels(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A field that is in `written` is a model's. Any other is computed."""
+    """A chapter's labels. A field that is in `written` is a model's. Any other is computed."""
 
     title: Line
     summary: Line = ""
@@ -35,7 +35,7 @@ class Labels(msgspec.Struct, frozen=True, omit_defaults=True):
     written: dict[Line, Credit] = {}
 
     def edited(self, edit: Callable[[str], str]) -> Self:
-        """With `edit` applied to every string. An item that it empties is dropped."""
+        """Return the labels with `edit` applied to every string. An item that it empties is dropped."""
         lists = {name: tuple(dict.fromkeys(filter(None, map(edit, getattr(self, name))))) for name in _LISTS}
         written = {name: Credit(edit(credit.model), credit.time) for name, credit in self.written.items()}
         return msgspec.structs.replace(

@@ -37,7 +37,7 @@ def chapter_body(messages: Sequence[Message], chapter: Chapter) -> tuple[str, li
 
 
 def with_frontmatter(fields: Json, body: str) -> bytes:
-    """`sha256` covers the body: every byte after the line that closes the frontmatter."""
+    """Return a chapter's file. Its `sha256` covers the body: every byte after the line that closes the frontmatter."""
     import yaml  # slow to import, and many runs never write a chapter
 
     data = codec.encode(body)

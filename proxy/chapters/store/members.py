@@ -6,7 +6,7 @@ from chapters.store.database import Store
 
 
 def of(store: Store, project: str) -> list[str]:
-    """Those that were named. Failing that, the store's only key, as on a new machine; a choice is never guessed."""
+    """Return the keys that were named, or else the store's only key. A choice between several is never guessed."""
     row = store.one("SELECT owners FROM remotes WHERE project = ?", [project])
     if row is None:
         return []

@@ -23,7 +23,7 @@ _LOCAL = "[local]"
 
 @dataclass(frozen=True)
 class Portable:
-    """`artifacts` are the texts that `body` cites, by their new hashes."""
+    """A redacted chapter. `artifacts` are the texts that `body` cites, by their new hashes."""
 
     labels: Labels
     body: str
@@ -31,7 +31,7 @@ class Portable:
 
 
 def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int = LARGEST) -> Portable:
-    """Binary artifacts, and those of over `largest` bytes, are left behind."""
+    """Return a chapter redacted, without its binary artifacts and those of over `largest` bytes."""
     body = frontmatter.split(blobs.get(store, chapters.file_sha(store, chapter)))[1]
     artifacts: dict[str, str] = {}
     changes: list[tuple[str, str]] = []
@@ -43,7 +43,7 @@ def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int
         return codec.printable(cleaned)
 
     def unhashed(found: re.Match[str]) -> str:
-        """The hash of an original would confirm a guess at the secret in it."""
+        """Hide the hash of an original, which would confirm a guess at the secret in it."""
         sha = found[2] or found[0]
         stored = store.one("SELECT 1 FROM blobs WHERE sha BETWEEN ?1 AND ?1 || 'g'", [sha])
         return _LOCAL if stored or found[2] else found[0]
@@ -52,10 +52,12 @@ def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int
         query = "SELECT 1 FROM artifacts WHERE sha = ? AND mime = 'text/plain' AND size <= ?"
         if not found[2]:
             return unhashed(found)
-        if not store.one(query, [found[2], largest]) or _is_binary(data := blobs.get(store, found[2])):
+        data = blobs.get(store, found[2]) if store.one(query, [found[2], largest]) else None
+        if data is None or _is_binary(data):
             return f"[Artifact, {found[1]}: not shared]"
         text = clean(data.decode(errors="replace"), unhashed)
-        artifacts[sha := codec.sha256(text.encode())] = text
+        sha = codec.sha256(text.encode())
+        artifacts[sha] = text
         return f"[Artifact {artifact_id(sha)}, {found[1]}](../../{artifact_path(sha)})"
 
     text = clean(codec.decode(body), cited)
@@ -63,7 +65,7 @@ def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int
 
 
 def _without_traces(found: Labels, changes: list[tuple[str, str]], known: Collection[str]) -> Labels:
-    """Labels are cut short and lower-cased, so a pattern no longer knows a secret in one. Its words give it away."""
+    """Remove from labels the words that redaction took from the text. No pattern knows a secret once it is cut."""
     kept = _words(after for _, after in changes)
     removed = "\n".join(_words(before for before, _ in changes) - kept)
 

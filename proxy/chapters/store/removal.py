@@ -22,7 +22,7 @@ _DOOMED = "(SELECT id FROM temp.doomed)"
 
 @dataclass(frozen=True)
 class Removal:
-    """`inherited` counts, for each remaining branch, the messages that stay because it shares them."""
+    """What is removed. `inherited` counts, for each remaining branch, the messages that stay as it shares them."""
 
     conversations: list[str]
     messages: int
@@ -94,7 +94,7 @@ def _summary(conversations: Collection[str], fates: dict[bytes, str | None]) -> 
 
 
 def _delete_rows(store: Store, connection: sqlite3.Connection) -> None:
-    """From every table, so that a new feature's rows are removed just by having one of these two columns."""
+    """Delete from every table with a `key` or a `conversation` column, so that a new table needs no code here."""
     # A view can be filed under a reply that has not come back yet, and so hang on no message. If a side request
     # made it, it still bears the trunk's id, and only its length gives it away.
     connection.execute(
@@ -122,7 +122,7 @@ def _delete_rows(store: Store, connection: sqlite3.Connection) -> None:
 
 
 def _mend_tree(store: Store, connection: sqlite3.Connection) -> None:
-    """A branch now forks where its oldest message does. A tree's root is whoever holds its first message."""
+    """Make each branch fork at its oldest message, and the holder of a tree's first message its root."""
     connection.execute(
         """UPDATE conversations SET (fork, parent) = (
             SELECT m.number - 1, (SELECT conversation FROM messages WHERE key = m.parent)
@@ -147,7 +147,7 @@ def _cited_files(store: Store) -> set[str]:
 
 
 def _in_folders(store: Store, conversations: Iterable[str]) -> set[str]:
-    """A crash can leave a chapter's file with no row."""
+    """Return the files in these conversations' folders, since a crash can leave a chapter's file with no row."""
     files = (file for name in conversations for file in (store.root / "chapters" / name).glob("*.md"))
     return {file.relative_to(store.root).as_posix() for file in files}
 

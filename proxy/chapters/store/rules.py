@@ -26,7 +26,7 @@ _FILE = re.compile(
 
 @dataclass(frozen=True)
 class Rule:
-    """`origin` names the machine that it came from, and is empty for this one."""
+    """A stored rule. `origin` names the machine that it came from, and is empty for this one."""
 
     sha: str
     project: str
@@ -83,7 +83,8 @@ def add(store: Store, project: str, text: str, category: str, author: str, origi
 
 def fields_of(data: bytes) -> dict[str, str]:
     """The project, category, author and text in a rule's file."""
-    if not (match := _FILE.fullmatch(data.decode(errors="replace"))):
+    match = _FILE.fullmatch(data.decode(errors="replace"))
+    if not match:
         raise ChaptersError(f"That is not a rule file in format {FORMAT}.")
     return match.groupdict()
 
@@ -110,7 +111,8 @@ def approve(store: Store, prefix: str, budget: int) -> Rule:
         if not rule.intact:
             raise ChaptersError(f"{rule.path} has been altered since it was written. Add the text that you want again.")
         together = [*(other for other in in_force(store, rule.project) if other.sha != rule.sha), rule]
-        if (total := sum(each.tokens for each in together)) > budget:
+        total = sum(each.tokens for each in together)
+        if total > budget:
             sizes = ", ".join(f"{each.id} {each.tokens:,}" for each in together)
             raise ChaptersError(
                 f"The rules would take about {total:,} tokens of every view ({sizes}), and rules_tokens is "

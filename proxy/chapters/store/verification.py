@@ -42,7 +42,7 @@ _BROKEN_LINKS = {
 
 @dataclass(frozen=True)
 class Problem:
-    """`copy` is the blob from which the file at `where` can be written again, if there is a sound one."""
+    """Something that is wrong at `where`. `copy` is a sound blob from which the file there can be written again."""
 
     where: str
     what: str
@@ -98,7 +98,7 @@ def _links(store: Store) -> Iterator[Problem]:
 
 
 def _messages(store: Store) -> Iterator[Problem]:
-    """A message's key is a hash of it and of all that came before."""
+    """Check each message against its key, which is a hash of it and of all that came before."""
     query = "SELECT m.*, dialect FROM messages m CROSS JOIN conversations c ON c.id = m.conversation"
     for row in _paged(store, query):
         try:
@@ -133,7 +133,8 @@ def _files(store: Store) -> Iterator[Problem]:
             yield Problem(row["path"], "its labels are unreadable, or are another chapter's")
         data = _copy(store, row["sha"])
         yield from _file(store, row["path"], row["sha"], data)
-        if unknown := set(_CITATION.findall(codec.decode(data or b""))) - stored:
+        unknown = set(_CITATION.findall(codec.decode(data or b""))) - stored
+        if unknown:
             for sha in unknown & _really_cited(store, row, unknown):
                 yield Problem(row["path"], f"it cites artifact {sha[:12]}, which is missing")
 
@@ -147,7 +148,7 @@ def _labels_agree(row: sqlite3.Row) -> bool:
 
 
 def _really_cited(store: Store, row: sqlite3.Row, otherwise: set[str]) -> set[str]:
-    """A message may quote another store's chapter, citations and all."""
+    """Return the artifacts that a chapter itself cites. A message in it may quote another store's citations."""
     try:
         chapter = chapters.from_labels(row["labels"])
         holder = store.one("SELECT conversation FROM messages WHERE key = ?", [row["key"]])[0]

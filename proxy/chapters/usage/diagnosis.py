@@ -16,10 +16,10 @@ from chapters.usage.trace import Trace, common_keys, shared
 from chapters.window.view import Form
 
 NOISE = 64  # tokens: a template's opening of the reply, or one of vLLM's blocks
-_DOUBT = 0.25  # how far an estimate of part of a prompt may be out
+_ESTIMATE_ERROR = 0.25  # how far an estimate of part of a prompt may be out
 _QUOTED = 160  # characters of a changed line
 
-Finding = tuple[Cause, str, str]  # with its detail and its evidence
+Explanation = tuple[Cause, str, str]  # a cause, with its detail and its evidence
 
 
 @dataclass(frozen=True)
@@ -32,44 +32,46 @@ class Meanwhile:
 
 
 def diagnose(earlier: Trace, now: Trace, cached: int, prefill: float | None, meanwhile: Meanwhile) -> list[Miss]:
-    """`prefill` is the time that the server took over all that it had not cached."""
+    """Return the misses between two prompts. `prefill` is the time that the server took over what was not cached."""
 
-    def miss(finding: Finding, tokens: int) -> Miss:
+    def miss(explanation: Explanation, tokens: int) -> Miss:
         seconds = None if prefill is None else prefill * tokens / (now.tokens - cached)
-        return Miss(finding[0], tokens, seconds, finding[1], codec.printable(finding[2]))
+        return Miss(explanation[0], tokens, seconds, explanation[1], codec.printable(explanation[2]))
 
     same = shared(earlier.messages, now.messages)
     change = _change(earlier, now, same)
     new = _new_tokens(earlier, now) if change else 0
     expected = min(earlier.tokens, now.tokens - new)
-    if expected - cached <= NOISE + new * _DOUBT * meanwhile.warmed:
+    if expected - cached <= NOISE + new * _ESTIMATE_ERROR * meanwhile.warmed:
         return []
     if not change:
         rewound = same < len(earlier.messages)
-        finding = _rerendered(earlier, now, cached, meanwhile) or _lost(cached, rewound, meanwhile)
-        return [miss(finding, expected - cached)]
+        explanation = _rerendered(earlier, now, cached, meanwhile) or _lost(cached, rewound, meanwhile)
+        return [miss(explanation, expected - cached)]
     # Templates order the parts of a header as they please, so none of one that changed is sure to survive.
     intact = 0 if change[0] in (Cause.SYSTEM_PROMPT, Cause.TOOLS) else min(now.tokens_before(same), expected)
-    if cached >= intact * (1 - 2 * _DOUBT) - NOISE:
+    if cached >= intact * (1 - 2 * _ESTIMATE_ERROR) - NOISE:
         return [miss(change, expected - cached)]
     costs = (change, expected - intact), (_lost(cached, True, meanwhile), intact - cached)
-    return [miss(finding, tokens) for finding, tokens in costs if tokens]
+    return [miss(explanation, tokens) for explanation, tokens in costs if tokens]
 
 
-def _change(earlier: Trace, now: Trace, same: int) -> Finding | None:
+def _change(earlier: Trace, now: Trace, same: int) -> Explanation | None:
     """The first way in which the prompt is not the earlier one with more at its end."""
     if now.archived > earlier.archived:  # a header that was being kept back changes now too, at no further cost
         return Cause.CONTINUATION, f"a continuation archived up to m{now.archived}", ""
     if earlier.header.text != now.header.text:
         return _changed_line(earlier.header.text, now.header.text)
-    if earlier.header.tools != now.header.tools and (finding := _changed_tools(earlier.header, now.header)):
-        return finding
+    changed_tool = _changed_tools(earlier.header, now.header) if earlier.header.tools != now.header.tools else None
+    if changed_tool:
+        return changed_tool
     if same == min(len(earlier.messages), len(now.messages)):
         return None
     before, entry = earlier.entries[same], now.entries[same]
     if not (before and entry):
         return Cause.EDIT, "the harness changed or moved the files that it attaches", ""
-    if (edited := common_keys(earlier.keys, now.keys) + 1) <= earlier.archived:  # it lies behind the TOC
+    edited = common_keys(earlier.keys, now.keys) + 1
+    if edited <= earlier.archived:  # it lies behind the TOC
         return Cause.EDIT, f"the harness edited m{edited}", ""
     if entry.form is Form.TOC:
         return Cause.CONTINUATION, "a continuation rewrote the table of contents", ""
@@ -78,14 +80,14 @@ def _change(earlier: Trace, now: Trace, same: int) -> Finding | None:
     return Cause.EDIT, f"the harness edited m{entry.number}", ""
 
 
-def _changed_line(before: str, after: str) -> Finding:
+def _changed_line(before: str, after: str) -> Explanation:
     pairs = enumerate(zip_longest(before.split("\n"), after.split("\n")), 1)
     number, (old, new) = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
     return Cause.SYSTEM_PROMPT, f"the system prompt changed at line {number}", _contrast(old or "", new or "")
 
 
-def _changed_tools(before: PromptHeader, after: PromptHeader) -> Finding | None:
-    """None if only their spacing changed, which no template shows."""
+def _changed_tools(before: PromptHeader, after: PromptHeader) -> Explanation | None:
+    """Return the first change to the tools, or None if it is only in their spacing, which no template shows."""
     olds, news = ([codec.dumps(codec.loads(tool)).decode() for tool in header.tools] for header in (before, after))
     for number, (old, new) in enumerate(zip_longest(olds, news, fillvalue=""), 1):
         if old != new:
@@ -101,29 +103,29 @@ def _contrast(old: str, new: str) -> str:
 
 
 def _new_tokens(earlier: Trace, now: Trace) -> int:
-    """What the server had to read in any case."""
+    """Return the tokens that the server had to read in any case."""
     pairs = zip(now.messages, now.entries, strict=True)
     new = (m.weight for m, entry in pairs if entry and entry.number > max(len(earlier.keys), now.archived))
     return round(sum(new) * now.scale)
 
 
-def _rerendered(earlier: Trace, now: Trace, cached: int, meanwhile: Meanwhile) -> Finding | None:
-    """A new user message makes many templates write the turn before it differently, so the cache ends there."""
+def _rerendered(earlier: Trace, now: Trace, cached: int, meanwhile: Meanwhile) -> Explanation | None:
+    """Explain a loss by the template, since many write the turn before a new user message differently."""
     if not cached or not any(message.role == "user" for message in now.messages[len(earlier.messages) :]):
         return None
-    if meanwhile.rival and cached <= now.tokens_before(0) * (1 + _DOUBT):
+    if meanwhile.rival and cached <= now.tokens_before(0) * (1 + _ESTIMATE_ERROR):
         return None  # a rival with the same system prompt leaves just as much
     turn = max((at for at, message in enumerate(earlier.messages) if message.role == "user"), default=0)
     start = earlier.tokens_before(turn)
-    if any(message.reasoning for message in earlier.messages[turn:]) and cached >= start * (1 - 2 * _DOUBT):
+    if any(message.reasoning for message in earlier.messages[turn:]) and cached >= start * (1 - 2 * _ESTIMATE_ERROR):
         return Cause.TEMPLATE, "the template dropped the reasoning of the turn before", ""
     tools = earlier.weights["tools"] * earlier.scale
-    if tools and not meanwhile.rival and abs(start - tools - cached) <= max(tools / 2, cached * _DOUBT):
+    if tools and not meanwhile.rival and abs(start - tools - cached) <= max(tools / 2, cached * _ESTIMATE_ERROR):
         return Cause.TEMPLATE, "the template rewrote the turn before, as those that move the tool list do", ""
     return None
 
 
-def _lost(cached: int, rewound: bool, meanwhile: Meanwhile) -> Finding:
+def _lost(cached: int, rewound: bool, meanwhile: Meanwhile) -> Explanation:
     """Why the server no longer had tokens that had not changed."""
     if meanwhile.outage:
         return Cause.RESTART, "the server restarted", ""

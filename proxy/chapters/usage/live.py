@@ -13,7 +13,7 @@ _ANYWHERE = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
 def announce(store: Store, settings: Settings) -> None:
-    """The address is never taken back, since a killed proxy could not. Whoever reads it checks who answers."""
+    """Record the proxy's address. It outlasts the proxy, so whoever reads it checks who answers."""
     if settings.port:
         host = _ANYWHERE.get(settings.host, settings.host)
         address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"

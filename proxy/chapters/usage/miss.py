@@ -33,7 +33,7 @@ REMEDIES = {
 
 @dataclass(frozen=True)
 class Miss:
-    """`detail` is fit for a log. `evidence` quotes what changed, so it is kept only in the store."""
+    """A cache miss. `detail` is fit for a log; `evidence` quotes what changed, so it is kept only in the store."""
 
     cause: Cause
     tokens: int

@@ -29,11 +29,14 @@ class Recent:
         return best if best and closeness(best) else None
 
     def add(self, trace: Trace, history: History) -> None:
-        """Under another header an earlier prompt stays, since this one may be only a side request."""
+        """Remember a prompt. An earlier one with another header stays, since this may be only a side request."""
         kept, size = [trace], trace.size
         for other in self.traces[: _MOST - 1]:
             superseded = other.is_behind(history) and (other.model, other.header) == (trace.model, trace.header)
-            if not superseded and (size := size + other.size + _KEY_BYTES * len(other.keys)) <= _MOST_BYTES:
+            if superseded:
+                continue
+            size += other.size + _KEY_BYTES * len(other.keys)
+            if size <= _MOST_BYTES:
                 kept.append(other)
         self.traces = kept
 

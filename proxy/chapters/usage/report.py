@@ -16,7 +16,7 @@ _EVENTS = ("deferrals", "continuations", "recalls", "overflows")
 
 @dataclass(frozen=True, kw_only=True)
 class RequestStats:
-    """The schema in `usage.sql` explains the counts, and `Record` the events."""
+    """The counts, times and events of a finished request. The schema in `usage.sql` explains them."""
 
     id: int | None = None
     time: float

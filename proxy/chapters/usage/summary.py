@@ -40,7 +40,7 @@ class Misses:
 
 @dataclass(frozen=True)
 class Summary:
-    """`hit_rate` leaves out requests whose cached tokens the server did not report."""
+    """Totals over some requests. `hit_rate` leaves out those whose cached tokens the server did not report."""
 
     requests: int
     failed: int
