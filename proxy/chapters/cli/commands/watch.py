@@ -12,7 +12,7 @@ from chapters.cli.options import as_json, with_settings
 from chapters.settings import Settings
 from chapters.store.database import Store
 from chapters.usage import live
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 from chapters.usage.summary import Selection, recent
 
 _PAUSE = 0.5  # seconds
@@ -42,7 +42,7 @@ def command(settings: Settings, as_json: bool) -> None:
             time.sleep(_PAUSE)
 
 
-def _line(report: Report) -> str:
+def _line(report: RequestStats) -> str:
     evidence = (miss.evidence for miss in report.misses if miss.evidence)
     return output.visible("\n".join([f"{time.strftime('%X', time.localtime(report.time))} {report.line()}", *evidence]))
 
