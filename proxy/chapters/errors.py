@@ -2,13 +2,16 @@
 
 import logging
 import traceback
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 
 class ChaptersError(Exception):
-    """Carries the HTTP status, error code and headers to answer with, should it reach a harness."""
+    """A failure with a message for the user.
 
-    headers: Mapping[str, str] = {}
+    It carries the HTTP status, error code and headers to answer with, should it reach a harness.
+    """
+
+    headers: Sequence[tuple[bytes, bytes]] = ()
 
     def __init__(self, message: str, status: int = 400, code: str = "invalid_request") -> None:
         super().__init__(message)

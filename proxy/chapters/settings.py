@@ -1,6 +1,7 @@
 """Every setting, and where it comes from: flags beat `CHAPTERS_*` variables, which beat the TOML file."""
 
 import difflib
+import os
 import re
 import tomllib
 import unicodedata
@@ -99,10 +100,25 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
     values = {name: _convert(name, value, f"{name} in {path}") for name, value in _read(path).items()}
     values |= {name: _convert(name, value, f"CHAPTERS_{name.upper()}") for name, value in variables.items()}
     values |= {name: _convert(name, value, f"--{name.replace('_', '-')}") for name, value in given.items()}
+    settings = _from_values(values)
+    for name in ("on_miss", "replay_pace"):
+        if name in given and not settings.replay:
+            raise ChaptersError(f"--{name.replace('_', '-')} does nothing without --replay TAPE.")
+    return settings
+
+
+def validated(settings: Settings) -> Settings:
+    """Settings that were made in Python, checked and completed as those of a file are."""
+    defaults, preset = msgspec.structs.asdict(Settings()), PRESETS.get(settings.preset, {})
+    values = msgspec.structs.asdict(settings).items()
+    given = {name: value for name, value in values if value not in (defaults[name], preset.get(name, defaults[name]))}
+    plain = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    return _from_values({name: _convert(name, value, name) for name, value in plain.items()})
+
+
+def _from_values(values: Mapping[str, Any]) -> Settings:
     settings = Settings(**{**PRESETS[values.get("preset", "cache-first")], **values})
     _check(settings)
-    if (flag := next((name for name in ("on_miss", "replay_pace") if name in given), None)) and not settings.replay:
-        raise ChaptersError(f"--{flag.replace('_', '-')} does nothing without --replay TAPE.")
     _check_carried(values, settings.window)
     return settings
 
@@ -116,7 +132,8 @@ def _read(path: Path | None) -> dict[str, Any]:
         raise ChaptersError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise ChaptersError(f"Cannot read the settings in {path}: {error}") from error
-    if str(version := values.pop("version", FORMAT)) != str(FORMAT):
+    version = values.pop("version", FORMAT)
+    if str(version) != str(FORMAT):
         raise ChaptersError(f"{path} is in settings format {version!r}; this release reads format {FORMAT}.")
     return values
 
@@ -159,7 +176,8 @@ def _check(settings: Settings) -> None:
 def _check_carried(values: Mapping[str, Any], window: int | None) -> None:
     """Defaults shrink to suit a small window; sizes that the user asked for are taken at their word."""
     asked = {name: values[name] for name in ("tail_tokens", "working_set_tokens", "reply_tokens") if name in values}
-    if window and (total := sum(asked.values())) > window * 0.75:
+    total = sum(asked.values())
+    if window and total > window * 0.75:
         raise ChaptersError(
             f"{' + '.join(asked)} = {total:,} tokens would leave the window of {window:,} nearly full after a "
             f"continuation, so every request would continue. Keep that under {int(window * 0.75):,}."

@@ -111,7 +111,7 @@ def test_the_pages_of_a_long_text_add_up_to_it(proxy, harness):
 @pytest.mark.parametrize(
     ("path", "status"),
     [
-        ("static/..%2Fapi.py", 404),
+        ("static/..%2Fapi.py", 400),
         ("api/conversations/nobody", 404),
         ("api/requests/99999/view", 404),
         (f"api/requests/{'9' * 30}/view", 400),

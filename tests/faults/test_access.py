@@ -11,14 +11,8 @@ import pytest
 import zstandard
 from aiohttp import web
 
-from chapters.engine.idle import Idle
-from chapters.engine.intake import Intake
-from chapters.engine.services import Services
 from chapters.http.app import create_app
 from chapters.settings import Settings
-from chapters.store.database import Store
-from chapters.store.views import Views
-from chapters.usage.ledger import Ledger
 from tests.server.story import NEEDLE, START, long_history
 from tests.support.chat import SYSTEM, Harness, call, log_text, result, says, step, steps, user
 from tests.support.model import ModelServer, fails, fails_midway
@@ -26,16 +20,15 @@ from tests.support.store import chapter_files
 
 KEY = "a-dummy-key-7741"
 MODEL_ROUTES = [("POST", "/v1/chat/completions"), ("POST", "/p/x/v1/messages"), ("POST", "/v1/responses")]
+MODEL_ROUTES += [("POST", "/v1/messages/count_tokens")]
 OTHER_ROUTES = [("GET", "/v1/models"), ("POST", "/slots/0"), ("OPTIONS", "/v1/chat/completions"), ("GET", "/")]
 
 
 @pytest.fixture(scope="module")
 def routes(tmp_path_factory):
     """Read from the router, so that a new route is tried too."""
-    store = Store(tmp_path_factory.mktemp("routes"))
-    app = create_app(Services(Settings(), store, Intake(store), Views(store), None, Ledger(store), Idle()))
-    own = [(route.method, route.resource.canonical) for route in app.router.routes() if route.method != "*"]
-    own = [(method, re.sub(r"{\w+}", "approve", path.replace("{base}", "v1/"))) for method, path in own]
+    app = create_app(Settings(store=str(tmp_path_factory.mktemp("routes"))))
+    own = [(method, re.sub(r"{\w+}", "x", route.path)) for route in app.routes for method in route.methods or ()]
     assert {("GET", "/metrics"), ("GET", "/chapters/api/search")} < set(own)
     return own + MODEL_ROUTES + OTHER_ROUTES
 
@@ -193,6 +186,6 @@ def test_the_log_holds_no_text_and_no_key_whatever_goes_wrong(proxy, model):
             connection.sendall(unreadable.encode())
             assert b" 400 " in connection.recv(100)
     proxy.stop()
-    assert "aiohttp.server" in proxy.log()
+    assert "Invalid HTTP request" in proxy.log()
     assert secret not in proxy.log()
     assert KEY not in proxy.log()

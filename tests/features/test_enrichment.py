@@ -6,6 +6,7 @@ import pytest
 
 from chapters.errors import ChaptersError
 from chapters.features import enrichment
+from chapters.store import enrichments
 from tests.features.support import PROJECT, work
 from tests.support.chat import SYSTEM, Harness, log_text, says, steps, user
 from tests.support.model import ModelServer, Reply, fails
@@ -68,8 +69,8 @@ def test_a_bad_answer_leaves_the_computed_labels(here, name, model, reply):
     assert "keeps its computed labels" in run(here, model).stdout
     assert "c1 m1-m4 · Fix the invoice rounding." in here.recall(name)
     assert [each.ref for each in enrichment.report(here.store, "").failed] == [f"{name}/c1"]
-    assert enrichment.waiting(here.store, "") == []
-    assert len(enrichment.waiting(here.store, "", retry=True)) == 1
+    assert enrichments.waiting(here.store, "") == []
+    assert len(enrichments.waiting(here.store, "", retry=True)) == 1
 
 
 def test_sentences_are_no_topics(here, name, model):
@@ -89,7 +90,7 @@ def test_a_failing_server_marks_no_chapter(here, name, model):
 def test_the_upstream_key_goes_to_the_upstream_only(here, name, model):
     async def outcomes(**servers):
         settings = enrichment.Settings(upstream_key=model.api_key, enrich_model="local", **servers)
-        return [each async for each in enrichment.run(here.store, settings, enrichment.waiting(here.store, ""), True)]
+        return [each async for each in enrichment.run(here.store, settings, enrichments.waiting(here.store, ""), True)]
 
     with ModelServer() as other, pytest.raises(ChaptersError, match=r"(?i)api key"):
         asyncio.run(outcomes(upstream=other.url, enrich_upstream=model.url))

@@ -15,13 +15,13 @@ from chapters.store.labels import Labels
 from chapters.tapes import file, reading
 from chapters.tapes.answer import Answer
 from chapters.tapes.matching import Masks
-from chapters.tapes.question import Question, part_of
+from chapters.tapes.request import TapedRequest, part_of
 from tests.support.chat import says, user
 from tests.support.strategies import damaged, fuzzed, json_of, made_of, spoiled
 
 AWKWARD = made_of("---", "\n---\n", "\n", ": ", "#", "'", '"', "[", "null", "1", " ", "\x85", "\u2028", "sha256: ")
 SHARED = layout.chapter_file(portable.Portable(Labels(title="A title"), "## m1 user\n\nHello.\n", {}), 1_800_000_000)
-ASKED = Question("POST", "/v1/chat/completions", {"model": b'"m"', "messages": (part_of(user("Go.")),)})
+ASKED = TapedRequest("POST", "/v1/chat/completions", {"model": b'"m"', "messages": (part_of(user("Go.")),)})
 SAID = {"choices": [{"message": says(), "finish_reason": "stop"}], "usage": {"prompt_tokens": 9}}
 ANSWER = Answer(200, {"content-type": "application/json"}, 3, [(1, codec.dumps(SAID))])
 
@@ -59,7 +59,7 @@ def record(tape, exchanges):
 
 PARTS = json_of("a", "b").map(part_of)
 QUESTIONS = st.dictionaries(st.sampled_from("abc"), PARTS | st.lists(PARTS, max_size=3).map(tuple)).map(
-    lambda fields: Question("POST", "/x", fields)
+    lambda fields: TapedRequest("POST", "/x", fields)
 )
 ANSWERS = st.lists(st.tuples(st.integers(0, 999), st.binary()), max_size=3).map(lambda chunks: Answer(chunks=chunks))
 
@@ -67,7 +67,7 @@ ANSWERS = st.lists(st.tuples(st.integers(0, 999), st.binary()), max_size=3).map(
 @fuzzed(exchanges=st.lists(st.tuples(QUESTIONS, ANSWERS), min_size=1, max_size=3))
 def test_a_tape_gives_back_what_was_recorded(tape, exchanges):
     record(tape, exchanges)
-    assert [(one.question, one.answer) for one in file.read(tape)] == exchanges
+    assert [(one.taped, one.answer) for one in file.read(tape)] == exchanges
 
 
 @fuzzed(data=st.data())
@@ -75,7 +75,7 @@ def test_a_damaged_tape_is_refused_or_gives_only_what_was_recorded(tape, data):
     record(tape, [(ASKED, ANSWER)] * 2)
     tape.write_bytes(data.draw(damaged(tape.read_bytes())))
     try:
-        assert all((one.question, one.answer) == (ASKED, ANSWER) for one in file.read(tape))
+        assert all((one.taped, one.answer) == (ASKED, ANSWER) for one in file.read(tape))
     except ChaptersError as error:
         assert str(tape) in str(error)
 

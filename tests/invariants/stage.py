@@ -7,7 +7,6 @@ from pathlib import Path
 
 from chapters.http.run import running
 from chapters.settings import Settings
-from chapters.tapes import transport_for
 from tests.support.model import ModelServer
 
 
@@ -38,7 +37,7 @@ class Stage:
         settings = Settings(upstream=self.model.url, port=0, store=str(self.store), window=window, **self._settings)
 
         async def start() -> str:
-            return await self._stack.enter_async_context(running(settings, transport_for(settings)))
+            return await self._stack.enter_async_context(running(settings))
 
         self.url = self._wait(start())
 

@@ -9,7 +9,7 @@ from chapters.conversation.identity import Scope
 from chapters.conversation.message import Message
 from chapters.dialects.chat import Chat
 from chapters.engine.exchange import Exchange
-from chapters.engine.session import Fitter
+from chapters.engine.session import Session
 from chapters.store import artifacts, lineage
 from chapters.window import stubs
 from tests.invariants import checks
@@ -25,7 +25,7 @@ def changing_the_request(change):
 
 
 def never_continuing(patch):
-    patch(Fitter, "fit", Fitter.measure)
+    patch(Session, "fit", Session.measure)
 
 
 @changing_the_request
@@ -46,11 +46,12 @@ def storing_no_odd_bytes(patch):
 def asking_for_a_summary(patch):
     converse = Exchange._converse
 
-    async def with_summary(self, path):
-        prompt = replace(self._fitter.prompt, messages=[Message("user", "Summarise.")])
-        async with self._model.generate(path, self._arrival.dialect.body(self._request, prompt, 50, {}), "") as reply:
+    async def with_summary(self, session):
+        incoming, prompt = session.job.incoming, replace(session.prompt, messages=[Message("user", "Summarise.")])
+        body = incoming.dialect.body(incoming.request, prompt, 50, {})
+        async with session.model.generate(incoming.dialect.path, body, "", stream=True) as reply:
             await reply.read()
-        await converse(self, path)
+        await converse(self, session)
 
     patch(Exchange, "_converse", with_summary)
 

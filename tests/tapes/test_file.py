@@ -4,9 +4,11 @@ import zstandard
 from chapters.errors import ChaptersError
 from chapters.tapes import file
 from chapters.tapes.answer import Answer
-from chapters.tapes.question import Question
+from chapters.tapes.request import TapedRequest
 
-QUESTIONS = [Question("POST", "/x", {"model": b'"m"', "items": (b"1", b'"\\ud83d"', b"1")[:size]}) for size in range(4)]
+QUESTIONS = [
+    TapedRequest("POST", "/x", {"model": b'"m"', "items": (b"1", b'"\\ud83d"', b"1")[:size]}) for size in range(4)
+]
 ANSWER = Answer(200, {"content-type": "audio/wav"}, 3, [(1, b"\xff\x00\xed\xa0\x80\n"), (2, "é😀".encode())])
 
 
@@ -23,7 +25,7 @@ def test_a_tape_cut_at_any_byte_gives_the_exchanges_before_the_cut(tape):
     data, counts = tape.read_bytes(), set()
     for size in range(60, len(data) + 1):
         tape.write_bytes(data[:size])
-        read = [(each.question, each.answer) for each in file.read(tape)]
+        read = [(each.taped, each.answer) for each in file.read(tape)]
         assert read == [(question, ANSWER) for question in QUESTIONS[: len(read)]]
         counts.add(len(read))
     assert counts == {0, 1, 2, 3, 4}

@@ -99,7 +99,7 @@ def test_a_miss_is_loud(model, start, tape):
     assert harness.ask(history, max_tokens=4090).ok
 
     entry = json.loads((player.store / "tape-misses.jsonl").read_text().splitlines()[0])
-    nearest = file.read(tape)[entry["nearest"] - 1].question
+    nearest = file.read(tape)[entry["nearest"] - 1].taped
     assert len(nearest.fields["messages"]) == 4
     assert entry["difference"] == {
         "place": "messages[1].content",
@@ -191,7 +191,7 @@ def test_secrets_stay_off_the_tape_and_the_replay_still_matches(start, tape, dia
 
     said, _ = converse(*start("--record", tape, api_key="house-key-77", dialect=dialect))
     assert said["content"] == f"Saving {KEY} now.", "the live reply is untouched"
-    assert any(each.question.is_count for each in file.read(tape))
+    assert any(each.taped.is_count for each in file.read(tape))
     assert not [secret for secret in (KEY[4:12], "swordfish", "house-key") if secret in text_of_tape(tape)]
 
     said, last = converse(*start("--replay", tape, api_key="house-key-77", dialect=dialect))

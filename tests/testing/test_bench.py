@@ -97,7 +97,7 @@ def test_an_edit_counts_as_seen_only_while_its_text_is_in_view():
         (b"role,content\n", "neither a tape nor"),
         (b'{"messages": [{"role": "robot"}]}', "'role' must be one of"),
         (b'[{"role": "user", "content": "Hi"}]', "nothing to play"),
-        (gzip.compress(b"[]" * 100)[:-9], "Cannot read"),
+        (gzip.compress(b"[]" * 100, mtime=0)[:-9], "Cannot read"),
     ],
 )
 def test_bad_input_is_named(tmp_path, data, reason):

@@ -41,6 +41,14 @@ def test_the_demo_stays_up_until_stopped_and_leaves_nothing_behind(tmp_path):
         assert [*tmp_path.iterdir(), *demo.home.iterdir()] == []
 
 
+CREATE_APP = """
+import asyncio, chapters, httpx
+transport = httpx.ASGITransport(chapters.create_app(chapters.Settings(store="store")))
+asyncio.run(httpx.AsyncClient(transport=transport).get("http://localhost/chapters/static/app.js")).raise_for_status()
+print(chapters.__file__)
+"""
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A repository of the files as they are now, committed or not."""
@@ -66,5 +74,6 @@ def test_the_demo_runs_installed_outside_the_checkout(source, origin, tmp_path):
     run(python, "-m", "pip", "install", "--no-deps", wanted, cwd=tmp_path, env=outside)
     Path(paths["purelib"], "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    assert paths["purelib"] in run(python, "-c", "import proxy; print(proxy.__file__)", cwd=tmp_path, env=outside)
+    assert paths["purelib"] in run(python, "-c", CREATE_APP, cwd=tmp_path, env=outside)
+    assert Path(paths["purelib"], "chapters", "py.typed").exists()
     check(run(Path(paths["scripts"], "chapters"), "demo", cwd=tmp_path, env=outside))

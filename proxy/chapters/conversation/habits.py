@@ -50,13 +50,6 @@ def split_injected(text: str) -> tuple[str, list[str]]:
     return "".join([*own, text[position:]]).strip(), blocks
 
 
-def without_reminder(result: str) -> str:
-    """A tool result without the reminder that a harness hung on its end."""
-    if not result.rstrip().endswith("</system-reminder>"):
-        return result
-    return result.rpartition("\n<system-reminder>")[0].rstrip() or result
-
-
 def request_in(message: Message) -> str:
     """The user's own words; empty for a harness's notice, a tool's output and any other role."""
     if not message.in_user_role or is_output(message):

@@ -1,51 +1,56 @@
 """The tools that the proxy offers and answers itself, within a budget for each reply."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from chapters.conversation.message import Message, Tool, ToolCall
-from chapters.engine.intake import HarnessRequest
-from chapters.engine.services import Services
-from chapters.engine.session import Fitter
-from chapters.features.steering import table
-from chapters.features.steering.context import CommandContext
-from chapters.http.steering import receipt
-from chapters.recall import tool as recall
-from chapters.settings import Settings
-from chapters.usage.record import Record
+from chapters.conversation.message import Message, ToolCall
+from chapters.dialects.base import Request
+from chapters.engine.hooks import HiddenTool
+from chapters.recall.tool import TOOL, Recall
+
+if TYPE_CHECKING:
+    from chapters.engine.session import Session
 
 GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
 _ANSWER_NOW = "No more lookups are possible in this reply. Answer now with what you have, and say what is missing."
 _SMALLEST_ANSWER = 120
 
 
-def hidden_tools(arrival: HarnessRequest, settings: Settings) -> tuple[Tool, ...]:
-    """None for a model that is offered no tools, nor for several choices at once, which cannot share one history."""
-    tools = arrival.request.header.tools
-    if not tools or arrival.request.choices > 1 or any(b'"%b"' % recall.TOOL.name.encode() in tool for tool in tools):
-        return ()
-    return (recall.TOOL, table.TOOL) if settings.manage_tool else (recall.TOOL,)
+def _recall(session: "Session", call: ToolCall, tokens: int) -> str:
+    return Recall(session.past, session.context.counter, tokens).answer_call(call.values)
 
 
-class Answerer:
-    def __init__(self, services: Services, fitter: Fitter, record: Record) -> None:
-        self._services = services
-        self._fitter = fitter
-        self._record = record
+RECALL = HiddenTool(TOOL, _recall)
+
+
+def can_offer(request: Request) -> bool:
+    """Not to a model that is offered no tools, nor with several choices at once, which cannot share one history."""
+    tools, name = request.header.tools, b'"%b"' % TOOL.name.encode()
+    return bool(tools) and request.choices <= 1 and not any(name in tool for tool in tools)
+
+
+class Lookups:
+    """The hidden calls of one reply. `recalls` counts those that recall answered."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._tools = {hidden.tool.name: hidden for hidden in session.job.tools}
         self._rounds = 0
-        self._continuations = len(record.continuations)
+        self._continuations = len(session.continuations)
         self.has_refused = False
+        self.recalls = 0
 
     @property
     def may_continue(self) -> bool:
         """Once in a reply: after that, recalling would push out what had just been recalled."""
-        return len(self._record.continuations) == self._continuations
+        return len(self._session.continuations) == self._continuations
 
     def answers(self, said: Message, calls: Sequence[ToolCall]) -> list[Message]:
         """One result for each of the hidden `calls` in `said`. This blocks."""
-        context = self._fitter.context
+        context = self._session.context
         tokens = context.share(context.settings.recall_tokens * len(calls), 0.3)
         if not self.may_continue:
-            tokens = min(tokens, self._fitter.slack - context.counter.message(said))
+            tokens = min(tokens, self._session.slack - context.counter.message(said))
         self._rounds += 1
         out_of_room = tokens < _SMALLEST_ANSWER and not self.may_continue
         self.has_refused = self._rounds > context.settings.recall_rounds or out_of_room
@@ -53,14 +58,5 @@ class Answerer:
         return [Message("tool", text, call_id=call.id) for call, text in zip(calls, texts, strict=True)]
 
     def _answer(self, call: ToolCall, tokens: int) -> str:
-        fitter, context = self._fitter, self._fitter.context
-        if call.name == recall.TOOL.name:
-            self._record.recalls += 1
-            return recall.Recall(fitter.past, context.counter, tokens).answer_call(call.values)
-        history = fitter.arrival.history
-        command_context = CommandContext(
-            self._services.store, context.settings, history, fitter.view, context.budget.window, "tool"
-        )
-        text = receipt(command_context, str((call.values or {}).get("command", "help")))
-        start = context.counter.clip(text, tokens)
-        return text if start == text else f"{start}\n[The rest does not fit. Ask for a narrower range.]"
+        self.recalls += call.name == TOOL.name
+        return self._tools[call.name].answer(self._session, call, tokens)

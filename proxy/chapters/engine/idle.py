@@ -11,7 +11,7 @@ from chapters.errors import reportable
 
 log = logging.getLogger(__name__)
 
-Job = Callable[[], Coroutine[Any, Any, None]]
+Work = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Idle:
@@ -28,24 +28,25 @@ class Idle:
         try:
             for task in self._optional:
                 task.cancel()
-            if unfinished := [task for task, owner in self._finishing.items() if owner == scope]:
+            unfinished = [task for task, owner in self._finishing.items() if owner == scope]
+            if unfinished:
                 await asyncio.wait(unfinished)
             yield
         finally:
             self.requests -= 1
             self.since = time.monotonic()
 
-    def finish(self, scope: object, job: Job) -> None:
+    def finish(self, scope: object, work: Work) -> None:
         """Run a short job that the next request in `scope` must find done, however soon that comes."""
-        task = asyncio.create_task(_logged(job))
+        task = asyncio.create_task(logged(work))
         self._finishing[task] = scope
         task.add_done_callback(self._finishing.pop)
 
-    def attempt(self, job: Job) -> asyncio.Task[None] | None:
+    def attempt(self, work: Work) -> asyncio.Task[None] | None:
         """Run a job unless a request is under way. The next request cancels it."""
         if self.requests:
             return None
-        task = asyncio.create_task(_logged(job))
+        task = asyncio.create_task(logged(work))
         self._optional.add(task)
         task.add_done_callback(self._optional.discard)
         return task
@@ -57,8 +58,9 @@ class Idle:
         await asyncio.gather(*self._optional, return_exceptions=True)
 
 
-async def _logged(job: Job) -> None:
+async def logged(work: Work) -> None:
+    """Run background work, whose failure has no request to be reported to."""
     try:
-        await job()
+        await work()
     except Exception as error:
-        log.warning("Background work failed with %s.", reportable(error).status)
+        log.warning("Background work failed with status %s.", reportable(error).status)

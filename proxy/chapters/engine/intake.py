@@ -12,7 +12,6 @@ from chapters.conversation.identity import History, Scope
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects.base import Dialect, Request
 from chapters.errors import ChaptersError
-from chapters.features.steering.state import Effect
 from chapters.prefix import shared_length
 from chapters.store import lineage
 from chapters.store.database import Store
@@ -25,14 +24,16 @@ _UNSETTLED = 4  # harnesses still change their last few items, moving cache mark
 
 @dataclass(frozen=True)
 class HarnessRequest:
-    """`attached` are messages that the harness moves about, and that are therefore no part of the history."""
+    """A parsed request, and its place in the tree of conversations.
+
+    `attached` are messages that the harness moves about, and that are therefore no part of the history.
+    """
 
     dialect: Dialect
     request: Request
     history: History
     attached: Sequence[tuple[int, Message]] = ()
     sent: Sequence[Message] = ()  # every message as it is in this request, blanked or not
-    effects: Sequence[Effect] = ()  # what steering asks of this request
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,8 @@ class Intake:
     def _closest(self, scope: Scope, items: Sequence[bytes]) -> tuple[int, _Seen]:
         best = 0, _Seen((), (), (), History(scope))
         for seen in self._seen:
-            if seen.history.scope == scope and (shared := shared_length(items, seen.items)) > best[0]:
+            shared = shared_length(items, seen.items) if seen.history.scope == scope else 0
+            if shared > best[0]:
                 best = shared, seen
                 if shared == len(seen.items) > 2:
                     break
@@ -110,7 +112,8 @@ class Intake:
         with self._lock:
             kept, size = [seen], seen.size
             for other in self._seen[: _REMEMBERED - 1]:
-                if other is not superseded and (size := size + other.size) <= _REMEMBERED_BYTES:
+                size += 0 if other is superseded else other.size
+                if other is not superseded and size <= _REMEMBERED_BYTES:
                     kept.append(other)
             self._seen = kept
 
@@ -140,8 +143,10 @@ def _read(dialect: Dialect, items: Sequence[bytes], shared: int, seen: _Seen) ->
 
 def _middle(body: bytes, items: Sequence[bytes]) -> memoryview | None:
     settled = items[:-_UNSETTLED]
-    if len(settled) < 3 or (start := body.find(settled[0]) + len(settled[0])) < len(settled[0]):
+    first = body.find(settled[0]) if len(settled) >= 3 else -1
+    if first < 0:
         return None
+    start = first + len(settled[0])
     gap = body.find(b"{", start) - start
     end = start + sum(map(len, settled[1:])) + gap * (len(settled) - 1)
     evenly_spaced = body.endswith(settled[-1], 0, end) and body.startswith(items[-_UNSETTLED], end + gap)

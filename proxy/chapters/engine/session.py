@@ -1,271 +1,322 @@
-"""Making a history fit the window: the counting and storing around the decisions in `window`."""
+"""The owner of one request's view. It does the counting and storing around the decisions in `window`."""
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from chapters.backends.model import Model
-from chapters.conversation import habits
-from chapters.conversation.commands import without_commands
-from chapters.conversation.identity import extend
-from chapters.conversation.message import Message, PromptHeader, Tool
-from chapters.dialects.base import Prompt
-from chapters.engine.intake import HarnessRequest
-from chapters.engine.services import Services
-from chapters.errors import ChaptersError, StoreError
-from chapters.features.steering import effects, notes
-from chapters.features.steering.state import Continue
+from chapters.backends.overflow import Overflow
+from chapters.conversation.message import Message
+from chapters.dialects.base import Prompt, Round
+from chapters.engine.counting import ExactCounts
+from chapters.engine.engine import Engine, Job
+from chapters.engine.saving import Saver
+from chapters.errors import ServerError, StoreError
 from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
-from chapters.store import artifacts, chapters
-from chapters.usage.record import Record
-from chapters.window import admission, budget, header, meter, toc
+from chapters.store import chapters
+from chapters.window import admission, budget, header, limits, meter, toc
 from chapters.window.context import Brief, Context, TokenCounter
-from chapters.window.continuation import DEEPEST, continued
+from chapters.window.continuation import continued
 from chapters.window.meter import Size
 from chapters.window.stubs import with_note, with_note_refitted
-from chapters.window.view import Chapter, Form, View
+from chapters.window.view import Chapter, Entry, Form, View
 
-# Templates refuse a prompt with no user message, so parts are counted behind this one.
-_ANY_REQUEST = Message("user", "x")
-_GUESSED_SHARE = 20  # with at most one token in this many estimated, the meter is right to within 1%
 _QUICK = 4000  # bytes of new text that take less time to admit than to hand to a thread
 
 
-class Fitter:
-    """Holds one request's view, and its size, while the request is being served."""
+class Session:
+    """One request's view and its size, from the view that was `stored` to the one that is saved. Others only read it.
 
-    def __init__(
-        self,
-        services: Services,
-        arrival: HarnessRequest,
-        model: Model,
-        tools: Sequence[Tool],
-        view: View,
-        record: Record,
-    ) -> None:
-        self._services = services
-        self._model = model
-        self._record = record
+    `continuations` has the size before and after each one, and `overflows` counts the server's refusals.
+    """
+
+    def __init__(self, engine: Engine, job: Job, model: Model) -> None:
+        self._engine = engine
+        self.job = job
+        self.model = model
+        self.history = job.incoming.history
+        self.stored = job.stored or View(job.incoming.request.header)
+        self.size = Size(0, 0, 0)
+        self.continuations: list[tuple[int, int]] = []
+        self.overflows = 0
+        self._view = self.stored
+        self._first_sent: View | None = None
+        self._counts = ExactCounts(model, job.incoming, engine.settings.image_tokens)
         self._counted: dict[Message, int] = {}
         self._header_tokens = 0
         self._brief = Brief()
-        self._messages = without_commands(arrival.history.messages)
-        self.arrival = arrival
-        self.tools = tools
-        self.view = view
-        self.size = Size(0, 0, 0)
+        self._tools = [hidden.tool for hidden in job.tools]
+        self._messages = self.history.messages
+        for addon in engine.addons:
+            self._messages = addon.omit(self._messages)
+
+    @property
+    def view(self) -> View:
+        return self._view
 
     @property
     def context(self) -> Context:
-        settings, gauge, arrival = self._services.settings, self.view.gauge, self.arrival
+        settings, gauge, attached = self._engine.settings, self._view.gauge, self.job.incoming.attached
         counter = TokenCounter(gauge.scale, settings.image_tokens, self._counted)
-        fixed = self._header_tokens + sum(counter.message(message) for _, message in arrival.attached)
-        shares = budget.budget_for(self._model.window, fixed, gauge.reply, settings)
-        history = replace(arrival.history, messages=self._messages)
-        return Context(history, settings, shares, counter, bool(self.tools), arrival.attached, self._brief)
+        fixed = self._header_tokens + sum(counter.message(message) for _, message in attached)
+        shares = budget.budget_for(self.model.window, fixed, gauge.reply, settings)
+        history = replace(self.history, messages=self._messages)
+        return Context(history, settings, shares, counter, bool(self._tools), attached, self._brief)
 
     @property
     def past(self) -> Past:
-        return Past(self._services.store, self.arrival.history, self.view.chapters)
+        return Past(self._engine.store, self.history, self._view.chapters)
 
     @property
     def prompt(self) -> Prompt:
-        messages = self.view.messages(self.arrival.history.messages, self.arrival.attached)
-        return Prompt(self.view.header, messages, self.tools)
+        messages = self._view.messages(self.history.messages, self.job.incoming.attached)
+        return Prompt(self._view.header, messages, self._tools)
 
     @property
     def slack(self) -> int:
+        """Tokens by which the view can grow before it must continue."""
         return self.context.budget.limit - self.size.ceiling
 
-    async def admit(self) -> None:
-        """Take in the history's new messages, and continue if the room is then full or someone asked."""
-        sent, kept, seen = self.arrival.request.header, self.view.header, self.view.length
-        new, due = self._messages[seen:], self.arrival.effects
-        if kept != sent and not (seen and header.can_keep(kept, sent)):
-            self.view = replace(self.view, header=sent)
-        await self.measure_header()
-        if not due and sum(len(message.wire) for message in new) <= min(_QUICK, admission.result_limit(self.context)):
-            self.view = admission.admit(self.view, self.context)
-        else:
-            await self._count_borderline(new)
-            context = self.context
-            self.view = await asyncio.to_thread(
-                lambda: effects.with_folds(admission.admit(self.view, context), due, context)
-            )
+    @property
+    def output_limit(self) -> int:
+        return limits.output_limit(self.size, self.context.budget, self._traits, bool(self.overflows))
 
-        asked = [effect.chapter for effect in due if isinstance(effect, Continue)]
-        if asked or self.view.gauge.opening not in ("", toc.opening_digest(self._messages)):
+    async def admit(self) -> None:
+        """Take in the history's new messages, and continue if the room is then full or an addon asks."""
+        seen, changes = self._view.length, self.job.changes
+        new = self._messages[seen:]
+        await self._use_header(keep_old=bool(seen))
+        if changes or sum(len(message.wire) for message in new) > min(_QUICK, admission.result_limit(self.context)):
+            await self._count_borderline(new)
+            self._view = await asyncio.to_thread(self._admitted)
+        else:
+            self._view = self._admitted()
+
+        asked = [change.chapter for change in changes if change.continues]
+        if asked or toc.is_outdated(self._view, self._messages):
             await self.measure()
             await self.continue_(chapter=asked[-1] if asked else None)
         else:
             await self.fit()
-        if new and not new[-1].from_model:
-            await self._add_notes(seen)
+        if new and not new[-1].from_model and self._view.entries:
+            await self._add_notes()
 
-    def add_reply(self, reply: Message) -> bytes:
-        """Go on as if the harness had sent the reply back already. Returns the key that it will have."""
-        history = self.arrival.history
-        key = extend(history.tip, reply)
-        grown = replace(history, messages=[*history.messages, reply], keys=[*history.keys, key])
-        self.arrival, self._messages = replace(self.arrival, history=grown), [*self._messages, reply]
-        self.view = admission.admit(self.view, self.context)
-        return key
+    async def measure(self, exactly: bool = False) -> None:
+        """Find the view's size."""
+        context = self.context
+        self.size = meter.measure(self._view, context)
+        if not limits.needs_count(self.size, context.budget, exactly):
+            return
+        steps = limits.uncounted_steps(self._view, context)
+        tokens = await (self._counts.added_by(steps) if steps else self._counts.prompt(self.prompt))
+        if tokens is None:
+            self.size = self.size.cautious()
+        else:
+            self._anchor(tokens + (self._view.gauge.tokens if steps else 0))
 
     async def fit(self) -> None:
+        """Measure the view, and continue if it is too large."""
         await self.measure()
         if self.slack < 0:
-            await self._model.rediscover()  # a server that restarted with a larger window spares us the cost
+            await self.model.rediscover()  # a server that restarted with a larger window spares us the cost
             await self.measure()  # a view that was hopeless before has not been counted
             if self.slack < 0:
                 await self.continue_()
 
     async def continue_(self, shallowest: int = 0, chapter: str | None = None) -> None:
         """Archive the older part of the view, cutting deeper until what is left fits. `chapter` was asked for."""
-        store, history, before = self._services.store, self.arrival.history, self.size.tokens
-        self.view = replace(self.view, header=self.arrival.request.header)
-        await self.measure_header()
-        full = with_note_refitted(self.view, self.context)
-
-        def look_up() -> tuple[Brief, Sequence[Chapter]]:
-            chosen = chapters.chain(store, chapter)
-            known = chosen if chosen[: len(full.chapters)] == full.chapters and chosen else full.chapters
-            return notes.brief_for(store, history, self.context), known if chapter else chapters.along(
-                store, history, known
-            )
-
-        self._brief, known = await asyncio.to_thread(look_up)
-        for depth in range(min(shallowest, DEEPEST), DEEPEST + 1):
-            self.view = await asyncio.to_thread(continued, full, known, depth, self.context)
+        before = self.size.tokens
+        await self._use_header(keep_old=False)
+        full = with_note_refitted(self._view, self.context)
+        self._brief, known = await asyncio.to_thread(self._for_the_toc, chapter)
+        for depth in limits.depths(shallowest):
+            self._view = await asyncio.to_thread(continued, full, known, depth, self.context)
             await self.measure(exactly=True)
-            full = replace(full, gauge=self.view.gauge)
+            full = replace(full, gauge=self._view.gauge)
             if self.slack >= 0:
                 break
-        shares = self.context.budget
-        if self.size.ceiling > shares.window - shares.reserve // 2:
-            raise ChaptersError(
-                f"No room is left for a reply. The window is {shares.window:,} tokens, the system prompt and tools "
-                f"take {shares.header:,}, and the shortest table of contents {self.size.tokens - shares.header:,}. "
-                "Start the server with a larger context, or have the harness send a shorter system prompt.",
-                code="header_too_large",
-            )
-        self._record.continuations.append((before, self.size.tokens))
+        limits.require_room_for_reply(self.size, self.context.budget)
+        self.continuations.append((before, self.size.tokens))
 
-    async def measure(self, exactly: bool = False) -> None:
-        """Find the view's size. The tokenizer is asked only when the doubt in the estimate could matter."""
-        context = self.context
-        self.size = size = meter.measure(self.view, context)
-        settled = size.ceiling - size.tokens <= (context.budget.limit - size.tokens) / 4
-        hopeless = size.tokens > 3 * context.budget.window
-        settled = settled and size.guessed * _GUESSED_SHARE <= size.tokens
-        if not size.guessed or hopeless or (settled and not exactly):
+    async def recover(self, overflow: Overflow, attempt: int) -> None:
+        """Learn from the server's refusal of the prompt, and make room for another attempt."""
+        believed, asked = self.model.window, min(self.job.incoming.request.output_limit or 0, self.output_limit)
+        self.overflows += 1
+        with suppress(ServerError):
+            await self.model.rediscover()
+        self.model.learn_window(overflow.window)
+        refusal = limits.Refusal(overflow.window, overflow.prompt, attempt, asked, self.model.window != believed)
+        recovery = limits.recovery(refusal, self.size, self.context.budget, self._traits)
+        if recovery is None:
             return
-        if (tokens := await self._count_view(context)) is None:
-            self.size = size.cautious()
-        else:
-            self.anchor(tokens)
+        if recovery.tokens:
+            self._anchor(recovery.tokens)
+        await self._measure_header()
+        if recovery.always or self.slack < 0:
+            await self.continue_(len(self.continuations))
 
-    def anchor(self, tokens: int) -> None:
-        self.view = meter.anchor(self.view, self.context, tokens)
-        self.size = Size(tokens, tokens, 0)
+    async def before_sending(self) -> None:
+        """Store whatever the prompt refers to: before the model can see a reference, never after."""
+        is_first = not self._has_hidden_rounds
+        if self._saver.is_urgent(self._view):
+            try:
+                self._view = await asyncio.to_thread(
+                    self._saver.save, self._view, self.history.tip if is_first else None
+                )
+            except StoreError:
+                if not is_first or self.job.changes or not await self._do_without_store():
+                    raise
+        if is_first:
+            self._first_sent = self._view
 
-    async def measure_header(self) -> None:
-        """Count the header, and refuse one that leaves no room."""
-        whole, scale = self.view.header, self.view.gauge.scale
-        tokens = await self._count_header(whole, self.tools)
-        self._header_tokens = tokens or round(whole.weight * scale) + 200 * len(self.tools)
-        if not budget.has_room(self._model.window, self.context.budget.header):
-            await self._model.rediscover()
-        if not budget.has_room(self._model.window, fixed := self.context.budget.header):
-            text = replace(whole, tools=())
-            system = min(await self._count_header(text, ()) or round(text.weight * scale), self._header_tokens)
-            attached = fixed - self._header_tokens
-            raise budget.no_room(self._model.window, system, self._header_tokens - system, attached)
+    def learn(self, answer: Round, limit: int) -> None:
+        """Anchor the meter on the server's own count, and size the reserve by a reply that was allowed `limit`."""
+        if answer.usage.prompt and limits.is_believable(answer.usage.prompt, self.size, self._traits):
+            self._anchor(answer.usage.prompt)
+        tokens = answer.usage.completion or self.context.counter.message(answer.message())
+        by_window = answer.cut_short and (self.job.incoming.request.output_limit or limit) >= limit
+        gauge = self._view.gauge
+        longest = budget.longest_reply(gauge.reply, max(tokens, limit) if by_window else tokens, by_window)
+        self._view = replace(self._view, gauge=replace(gauge, reply=longest, window=self.model.window))
+        if not self._has_hidden_rounds:
+            self._first_sent = self._view
+
+    async def add_hidden_round(self, said: Message, answers: Sequence[Message], may_continue: bool) -> bool:
+        """Add a round that the harness does not see. False, with the view as it was, if no reply would fit after it."""
+        before = self._view
+        self._add_round(Form.HIDDEN, said, answers)
+        await (self.fit() if may_continue else self.measure())
+        if limits.leaves_no_reply(self.size, self.context.budget):
+            self._view = before
+            return False
+        return True
+
+    def add_last_round(self, said: Message, answers: Sequence[Message] = ()) -> None:
+        """Add the round that ends a reply which had hidden calls."""
+        self._add_round(Form.REPLY, said, answers)
+
+    def save(self, reply: Message | None) -> View | None:
+        """Keep what the next request will need, and return the view of the first prompt. This blocks."""
+        first = self._first_sent
+        if first and self.history.durable:
+            first = self._saver.save_as_sent(first, bool(self.continuations))
+            self._view = replace(self._view, id=first.id)
+        if reply:
+            self._saver.save_hidden_rounds(self._view, reply, self.stored.length == len(self.history.messages))
+        return first
+
+    def deferrals(self) -> list[tuple[int, int, int]]:
+        """Each message that this request deferred: its number, its size, and the size of its stub."""
+        entries = self._first_sent.entries if self._first_sent else ()
+        stubs = [entry for entry in entries if entry.form is Form.STUB and entry.number > self.stored.length]
+        return [
+            (stub.number, self.context.counter.message(self._messages[stub.number - 1]), self.context.size([stub]))
+            for stub in stubs
+        ]
+
+    async def continue_after(self, reply: Message) -> bool:
+        """Continue as if the harness had sent `reply` back already. False if that left nothing to keep."""
+        key = self.history.key_after(reply)
+        self.history = replace(self.history, messages=[*self.history.messages, reply], keys=[*self.history.keys, key])
+        self._messages = [*self._messages, reply]
+        self._view = await asyncio.to_thread(admission.admit, self._view, self.context)
+        await self.continue_()
+        if self._view.entries[-1].form is Form.TOC:  # the reply is not in the store until the harness returns it
+            return False
+        self._view = await asyncio.to_thread(self._saver.save, self._view, key)
+        return True
 
     @property
-    def must_be_stored(self) -> bool:
-        """False while the view only adds messages as they were sent: a restart would decide the same again."""
-        return any(entry.shown or entry.note for entry in self._services.views.unsaved(self.view))
+    def _saver(self) -> Saver:
+        return Saver(self._engine.store, self._engine.views, self.history, self.job.variant)
 
-    def store(self, key: bytes, lane: str, record: bool = True) -> None:
-        """Make the view durable, in the order that leaves no citation without its file. This blocks.
+    @property
+    def _traits(self) -> limits.Traits:
+        return limits.Traits(self.model.can_count, self.model.server.stops_at_window)
 
-        A store that cannot be written stops only a view that refers to something new.
-        """
-        services, history = self._services, self.arrival.history
-        unsaved = services.views.unsaved(self.view)
-        try:
-            if not history.durable:
-                raise StoreError(f"Cannot write the store in {services.store.root}. Is the disk full or read-only?")
-            artifacts.save(services.store, history, (artifact for entry in unsaved for artifact in entry.artifacts))
-            if unsaved and unsaved[0].form is Form.TOC:
-                chapters.save(services.store, history, self.view.chapters)
-            if record:
-                self.view = services.views.save(history, key, lane, self.view)
-        except StoreError:
-            if any(entry.artifacts or entry.form in (Form.PREVIEW, Form.TOC) for entry in unsaved):
-                raise
+    @property
+    def _has_hidden_rounds(self) -> bool:
+        return self._view.entries[-1].number > len(self._messages)
 
-    async def _add_notes(self, seen: int) -> None:
+    def _anchor(self, tokens: int) -> None:
+        self._view = meter.anchor(self._view, self.context, tokens)
+        self.size = Size(tokens, tokens, 0)
+
+    def _admitted(self) -> View:
+        context = self.context
+        view = admission.admit(self._view, context)
+        for change in self.job.changes:
+            view = change.edit(view, context)
+        return view
+
+    def _add_round(self, form: Form, said: Message, answers: Sequence[Message]) -> None:
+        number = len(self._messages) + 1
+        call = Entry(number, form, admission.repaired(number, said).shown or said)
+        self._view = self._view.plus(call, *(Entry(number, Form.HIDDEN, answer) for answer in answers))
+
+    def _for_the_toc(self, asked: str | None) -> tuple[Brief, Sequence[Chapter]]:
+        """What the addons have to say, and the chapters that are written already."""
+        store, brief, known = self._engine.store, Brief(), self._view.chapters
+        for addon in self._engine.addons:
+            brief = addon.brief(brief, self.history, self.context)
+        if not asked:
+            return brief, chapters.along(store, self.history, known)
+        chosen = chapters.chain(store, asked)
+        return brief, chosen if chosen and chosen[: len(known)] == known else known
+
+    async def _use_header(self, keep_old: bool) -> None:
+        """Take up the request's header, unless the cached one may stand in for it."""
+        kept, sent = self._view.header, self.job.incoming.request.header
+        if kept != sent and not (keep_old and header.can_keep(kept, sent)):
+            self._view = replace(self._view, header=sent)
+        await self._measure_header()
+
+    async def _measure_header(self) -> None:
+        """Count the header, and refuse one that leaves no room."""
+        whole, scale = self._view.header, self._view.gauge.scale
+        tokens = await self._counts.header(whole, self._tools)
+        self._header_tokens = tokens or round(whole.weight * scale) + 200 * len(self._tools)
+        fixed = self.context.budget.header
+        if not budget.has_room(self.model.window, fixed):
+            await self.model.rediscover()
+        if not budget.has_room(self.model.window, fixed):
+            text = replace(whole, tools=())
+            system = min(await self._counts.header(text) or round(text.weight * scale), self._header_tokens)
+            raise budget.no_room(self.model.window, system, self._header_tokens - system, fixed - self._header_tokens)
+
+    async def _count_borderline(self, new: Sequence[Message]) -> None:
+        context = self.context
+        borderline = await asyncio.to_thread(lambda: [one for one in new[-16:] if limits.is_borderline(one, context)])
+        for message in borderline:
+            tokens = await self._counts.message(message)
+            if tokens:
+                self._counted[message] = tokens
+
+    async def _add_notes(self) -> None:
         """Whatever else the model must be told goes inside the newest message, once."""
-        view, context, store = self.view, self.context, self._services.store
-        sent, due = self.arrival.request.header, self.arrival.effects
+        view, context, sent = self._view, self.context, self.job.incoming.request.header
         from_user = view.entries[-1].message(context.messages).role in ("user", "system")
-        if not (due or from_user or view.header != sent):
+        if not (self.job.changes or from_user or view.header != sent):
             return
 
         def noted() -> View:
-            date = header.date_notice(view.header, sent) if view.header != sent else ""
             notes = [
-                "" if any(date in entry.note for entry in view.entries) else date,
-                *effects.notes(store, due, seen, bool(self._record.continuations), context),
+                header.date_notice(view, sent),
+                *(note for change in self.job.changes for note in change.notes(context, bool(self.continuations))),
                 excerpts_for(self.past, view, context) if context.messages[-1].in_user_role else "",
             ]
             return with_note(view, "\n\n".join(filter(None, notes)), context)
 
-        self.view = await asyncio.to_thread(noted)
-        if self.view is not view:
+        self._view = await asyncio.to_thread(noted)
+        if self._view is not view:
             await self.fit()
 
-    async def _count_borderline(self, new: Sequence[Message]) -> None:
-        """Count the newest messages whose estimate cannot say whether they must be deferred."""
-        context = self.context
-        limit, room, counter = admission.result_limit(context), context.budget.room, context.counter
-
-        def is_borderline(message: Message) -> bool:
-            least = limit if habits.is_output(message) else room * 0.8
-            return least / 2 < counter.message(message) < 2 * room and message.ceiling >= least and not message.media
-
-        for message in await asyncio.to_thread(lambda: list(filter(is_borderline, new[-16:]))):
-            text = "".join([message.reasoning, message.text, *(call.arguments for call in message.calls)])
-            if tokens := await self._count_after_request([Message("assistant", text), _ANY_REQUEST]):
-                self._counted[message] = tokens
-
-    async def _count_view(self, context: Context) -> int | None:
-        gauge, prompt = self.view.gauge, self.prompt
-        fresh = [entry.message(context.messages) for entry in self.view.entries[gauge.entries :]]
-        # Templates drop earlier reasoning when a new turn begins, so the old count no longer holds.
-        rerendered = any(m.in_user_role for m in fresh) and any(m.reasoning for m in prompt.messages)
-        if gauge.tokens and fresh and fresh[0].from_model and not (rerendered or meter.drift(self.view, context)):
-            added = await self._count_after_request(fresh)
-            return None if added is None else gauge.tokens + added
-        return await self._count(prompt)
-
-    async def _count_after_request(self, messages: Sequence[Message]) -> int | None:
-        """What these messages add to a prompt, template and all."""
-        base = await self._count_header(PromptHeader(), ())
-        total = base and await self._count(Prompt(PromptHeader(), [_ANY_REQUEST, *messages]))
-        return total - base if base and total and total > base else None
-
-    async def _count_header(self, head: PromptHeader, tools: Sequence[Tool]) -> int | None:
-        name = f"{head.digest}+{len(tools)}"
-        return self._model.knowledge.counts.get(name) or await self._count(Prompt(head, [_ANY_REQUEST], tools), name)
-
-    async def _count(self, prompt: Prompt, remember_as: str = "") -> int | None:
-        if not self._model.can_count:
-            return None
-        pictures = sum(len(message.media) for message in prompt.messages)
-        texts = [message.but(media=()) if message.media else message for message in prompt.messages]
-        fields = self.arrival.dialect.as_chat(self.arrival.request, replace(prompt, messages=texts))
-        tokens = await self._model.count(fields, remember_as)
-        return tokens and tokens + pictures * self._services.settings.image_tokens
+    async def _do_without_store(self) -> bool:
+        """Show the new messages whole, so that nothing refers to a store that cannot be written. False if too large."""
+        whole = await asyncio.to_thread(admission.whole, self._messages, self.stored.length + 1, len(self._messages))
+        self._view = replace(self.stored, header=self._view.header).plus(*whole)
+        self.continuations.clear()
+        await self.measure(exactly=True)
+        return self.slack >= 0

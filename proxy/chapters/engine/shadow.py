@@ -1,45 +1,45 @@
 """Shadow mode: the request and its reply pass through byte for byte, and the proxy only reports on them."""
 
 import asyncio
-import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from aiohttp import web
-
-from chapters.backends.model import Model
+from chapters.backends.model import Backend, Model
 from chapters.dialects import sse
 from chapters.dialects.base import Prompt, Relay
+from chapters.engine.engine import Engine
 from chapters.engine.intake import HarnessRequest
-from chapters.engine.services import Services
 from chapters.errors import ChaptersError
-from chapters.http.headers import onward
-from chapters.http.passthrough import pass_through
-from chapters.usage.record import Record, Sent
+from chapters.headers import Headers
+from chapters.usage.record import Record
 from chapters.window.view import Entry, View
+
+# Passes the request through, shows each chunk of the reply to its argument, and returns the reply's status.
+Forward = Callable[[Callable[[bytes], None]], Awaitable[int]]
 
 _UNREADABLE = ChaptersError, ValueError, LookupError, TypeError, AttributeError
 
 
-async def shadow(
-    services: Services, arrival: HarnessRequest, request: web.Request, path: str, began: float
-) -> web.StreamResponse:
-    record = Record(arrival.history, arrival.request.model, began)
-    listener = _Listener(arrival.dialect.relay(arrival.request, ()), record)
-    services.ledger.open(record)
+async def shadow(engine: Engine, incoming: HarnessRequest, headers: Headers, began: float, forward: Forward) -> None:
+    request, status = incoming.request, 500
+    record = Record(incoming.history, request.model, began)
+    listener = _Listener(incoming.dialect.relay(request, ()), record)
+    engine.ledger.open(record)
     try:
-        record.sent.append(await asyncio.to_thread(_as_sent, arrival, listener.relay))
-        record.window = await _window(services, record.model, onward(request.headers))
-        response = await pass_through(request, path, services.backend.transport, listener.hear)
-        record.status = listener.end() if response.status == 200 else response.status
-        return response
+        view = await asyncio.to_thread(_whole_view, incoming)
+        window = await _window(engine.backend, request.model, headers)
+        record.sending(Prompt(request.header, incoming.sent), view, 0, listener.relay.round, window)
+        status = await forward(listener.hear)
+        if status == 200:
+            status = listener.end()
     except ChaptersError as error:
-        record.status = error.status
+        status = error.status
         raise
     except (asyncio.CancelledError, ConnectionError):
-        record.status = 200 if listener.relay.round.complete else 499  # some hang up as soon as they have it all
+        status = 200 if listener.relay.round.complete else 499  # some hang up as soon as they have it all
         raise
     finally:
-        await asyncio.shield(asyncio.to_thread(services.ledger.close, record))
+        await asyncio.shield(asyncio.to_thread(engine.ledger.close, record, status))
 
 
 class _Listener:
@@ -59,8 +59,8 @@ class _Listener:
         for event in self._events.feed(chunk):
             with suppress(*_UNREADABLE):
                 self.relay.event(event)
-        if self._record.first_token is None and self.relay.round.started:
-            self._record.first_token = time.monotonic() - self._record.began
+        if self.relay.round.started:
+            self._record.generating()
 
     def end(self) -> int:
         """The status to report for a reply that began well."""
@@ -70,16 +70,13 @@ class _Listener:
         return 200 if self.relay.round.complete else 500
 
 
-def _as_sent(arrival: HarnessRequest, relay: Relay) -> Sent:
-    header = arrival.request.header
-    view = View(header, tuple(map(Entry, range(1, len(arrival.history.messages) + 1))))
-    return Sent(Prompt(header, arrival.sent), view, 0, relay.round)
+def _whole_view(incoming: HarnessRequest) -> View:
+    return View(incoming.request.header, tuple(map(Entry, range(1, len(incoming.history.messages) + 1))))
 
 
-async def _window(services: Services, name: str, headers: dict[str, str]) -> int | None:
-    """Only for the report, so the server is asked once and need not answer."""
-    backend = services.backend
+async def _window(backend: Backend, name: str, headers: Headers) -> int | None:
+    """The window is only for the report, so the server is asked once and need not answer."""
     with suppress(ChaptersError):
-        known = backend.known.get(name)
-        return (Model(backend, name, headers, known) if known else await backend.model(name, headers)).window
+        model = Model(backend, name, headers) if name in backend.known else await backend.model(name, headers)
+        return model.window
     return None

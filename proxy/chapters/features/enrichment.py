@@ -1,7 +1,6 @@
 """Having a model label chapters. Its labels are kept beside a chapter, so no body and no view ever changes."""
 
 import asyncio
-import json
 import re
 import time
 from collections import Counter
@@ -10,16 +9,18 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from chapters import codec
-from chapters.backends.discovery import Found, discover
-from chapters.backends.transport import Call, Http, Transport
+from chapters.backends.client import Client
+from chapters.backends.servers import discover
+from chapters.backends.servers.base import Api
 from chapters.codec import Json
 from chapters.dialects import sse
 from chapters.dialects.base import server_error
 from chapters.errors import ChaptersError, ServerError, StoreError
 from chapters.features import labelling
+from chapters.headers import JSON_TYPE, bearer
 from chapters.search import notes
 from chapters.settings import Settings
-from chapters.store import artifacts, chapters, portable
+from chapters.store import artifacts, chapters, enrichments, portable, requests
 from chapters.store.database import Store
 
 # A server may have one cache for all requests, and does not say. So it is left alone until no conversation is live.
@@ -29,8 +30,6 @@ _PREVIEW_TOKENS = 1500
 _PREVIEWED = 1 << 18  # bytes of the largest artifact
 _LONGEST_ANSWER = 20_000  # characters
 _WATCH = 0.1  # seconds between looks for a request in another process
-_CHAPTERS = """FROM chapters h CROSS JOIN conversations c ON c.id = h.conversation
-    LEFT JOIN enrichments e ON e.chapter = h.id WHERE ? IN ('', project)"""
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Report:
+class Progress:
     """`written` counts chapters by the model that labelled them. The others have only computed labels."""
 
     chapters: int
@@ -50,27 +49,11 @@ class Report:
     failed: list[Outcome]
 
 
-def report(store: Store, project: str) -> Report:
-    ref = "h.conversation || '/c' || json_extract(h.labels, '$.number')"
-    rows = store.all(f"SELECT {ref} AS ref, model, failure {_CHAPTERS}", [project])
-    written = Counter(row["model"] for row in rows if row["model"] is not None and not row["failure"])
-    failed = [Outcome(row["ref"], failure=row["failure"]) for row in rows if row["failure"]]
-    return Report(len(rows), dict(written), len(rows) - written.total() - len(failed), failed)
-
-
-def waiting(store: Store, project: str, retry: bool = False) -> list[str]:
-    """The ids of the chapters that no model has tried, the newest first. With `retry`, those that failed too."""
-    query = f"SELECT h.id {_CHAPTERS} AND (e.chapter IS NULL OR ? AND failure NOTNULL) ORDER BY h.created DESC"
-    return [row[0] for row in store.all(query, [project, retry])]
-
-
-def last_request(store: Store) -> float:
-    """When a request last came or ended. A conversation that is all in chapters, and had no request, was imported."""
-    query = """SELECT max(
-        coalesce((SELECT max(updated) FROM conversations c WHERE NOT EXISTS (SELECT 1 FROM chapters WHERE key = c.tip)
-            OR EXISTS (SELECT 1 FROM requests WHERE conversation = c.id)), 0),
-        coalesce((SELECT time + seconds FROM requests ORDER BY id DESC LIMIT 1), 0))"""
-    return float(store.one(query)[0])
+def report(store: Store, project: str) -> Progress:
+    statuses = enrichments.statuses(store, project)
+    written = Counter(each.model for each in statuses if each.model is not None and not each.failure)
+    failed = [Outcome(each.ref, failure=each.failure) for each in statuses if each.failure]
+    return Progress(len(statuses), dict(written), len(statuses) - written.total() - len(failed), failed)
 
 
 def shares_server(settings: Settings) -> bool:
@@ -79,26 +62,26 @@ def shares_server(settings: Settings) -> bool:
 
 
 def endangers_cache(store: Store, settings: Settings) -> bool:
-    return shares_server(settings) and time.time() - last_request(store) < LIVE_SECONDS
+    return shares_server(settings) and time.time() - requests.last_time(store) < LIVE_SECONDS
 
 
 class Enricher:
-    def __init__(self, store: Store, settings: Settings, transport: Transport) -> None:
+    def __init__(self, store: Store, settings: Settings, client: Client) -> None:
         self._store = store
         self._settings = settings
-        self._transport = transport
+        self._client = client
         key = settings.enrich_key or (settings.upstream_key if shares_server(settings) else "")
-        self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        self._headers = [JSON_TYPE, *bearer(key)]
 
     async def enrich(self, chapter_id: str) -> Outcome | None:
         """None for a chapter that has been forgotten. Cancelling it hangs up, which stops the server."""
-        row = await asyncio.to_thread(self._store.one, "SELECT * FROM chapters WHERE id = ?", [chapter_id])
-        if row is None:
+        stored = await asyncio.to_thread(chapters.find, self._store, chapter_id)
+        if stored is None:
             return None
-        chapter = chapters.from_labels(row["labels"])
-        ref, model, fields, failure = f"{row['conversation']}/c{chapter.number}", await self._model(), None, None
+        chapter = stored.chapter
+        ref, model, fields, failure = f"{stored.conversation}/c{chapter.number}", await self._model(), None, None
         try:
-            if not await asyncio.to_thread(artifacts.is_intact, self._store, row["path"], row["sha"]):
+            if not await asyncio.to_thread(artifacts.is_intact, self._store, stored.path, stored.sha):
                 raise ChaptersError("Its file does not match its hash; see `chapters verify`.")
             text = await asyncio.to_thread(portable.of, self._store, chapter, largest=_PREVIEWED)
             body = await self._request(text, model)
@@ -115,28 +98,25 @@ class Enricher:
         """The one named, else the one last used, which a server that swaps models still has loaded."""
         if self._settings.enrich_model:
             return self._settings.enrich_model
-        used = "SELECT model FROM requests WHERE status = 200 ORDER BY id DESC LIMIT 1"
-        if shares_server(self._settings) and (row := await asyncio.to_thread(self._store.one, used)):
-            return str(row[0])
+        used = await asyncio.to_thread(requests.last_model, self._store) if shares_server(self._settings) else None
+        if used is not None:
+            return used
         try:
-            return str((await self._transport.json(Call("GET", "/v1/models", self._headers)))["data"][0]["id"])
+            return str((await self._client.json("GET", "/v1/models", self._headers))["data"][0]["id"])
         except (LookupError, TypeError) as error:
             raise ServerError("The server lists no model. Name one in enrich_model.") from error
 
     async def _request(self, text: portable.Portable, model: str) -> Json:
-        found = await discover(self._transport, model, self._headers, Found())
-        tokens = min(_PREVIEW_TOKENS, found.window // 2 - labelling.ANSWER_TOKENS // 2 if found.window else 1000)
+        server = await discover(Api(self._client, model, self._headers))
+        tokens = min(_PREVIEW_TOKENS, server.window // 2 - labelling.ANSWER_TOKENS // 2 if server.window else 1000)
         body = await asyncio.to_thread(labelling.request, text, model, tokens)
-        if found.kind in ("llama.cpp", "vllm", "sglang"):  # thinking would use up the answer's tokens
-            body["chat_template_kwargs"] = {"enable_thinking": False}
-        # With progress reports, llama.cpp notices a hang-up during prefill.
-        return body | {"return_progress": True} if found.kind == "llama.cpp" else body
+        return body | server.no_thinking_fields | server.stream_fields  # thinking would use up the answer's tokens
 
     async def _ask(self, body: Json) -> tuple[str, str]:
         """The name that the model gives itself, and its answer."""
         model, answer, splitter = body["model"], "", sse.Splitter()
-        call = Call("POST", "/v1/chat/completions", self._headers, codec.dumps(body))
-        async with self._transport.open(call) as reply:
+        headers = [*self._headers, (b"connection", b"close")]  # llama.cpp drops the socket after a stream
+        async with self._client.open("POST", "/v1/chat/completions", headers, codec.dumps(body)) as reply:
             if reply.status != 200:
                 raise await reply.error()
             async for chunk in reply.chunks:
@@ -149,22 +129,19 @@ class Enricher:
 
     def _save(self, chapter: str, model: str, fields: Json | None, failure: str | None) -> None:
         name = codec.printable(re.sub(r"^(?:[A-Za-z]:)?[/\\].*[/\\]", "", model))[:200]  # llama.cpp's is a file's path
-        with self._store.transaction() as connection:
-            connection.execute(
-                "INSERT OR REPLACE INTO enrichments SELECT id, key, ?, ?, ?, ? FROM chapters WHERE id = ?",
-                [name, time.time(), fields and json.dumps(fields), failure, chapter],
-            )
+        with self._store.transaction():
+            enrichments.save(self._store, chapter, name, fields, failure)
             notes.outdate(self._store, chapter)
 
 
 @asynccontextmanager
 async def enricher(store: Store, settings: Settings) -> AsyncIterator[Enricher]:
     """It has a connection of its own, so that nothing of this lands on a tape."""
-    transport = Http(_root(settings.enrich_upstream or settings.upstream, canonical=False))
+    client = Client(_root(settings.enrich_upstream or settings.upstream, canonical=False))
     try:
-        yield Enricher(store, settings, transport)
+        yield Enricher(store, settings, client)
     finally:
-        await transport.close()
+        await client.close()
 
 
 async def run(store: Store, settings: Settings, chosen: list[str], now: bool) -> AsyncIterator[Outcome]:
@@ -174,16 +151,17 @@ async def run(store: Store, settings: Settings, chosen: list[str], now: bool) ->
             f"A conversation used this server in the last {LIVE_SECONDS // 60} minutes, and could lose its cache. "
             "Wait, name another server with --enrich-upstream, or add --now."
         )
-    before = last_request(store)
+    before = requests.last_time(store)
     async with enricher(store, settings) as model:
         for chapter in chosen:
             task = asyncio.create_task(model.enrich(chapter))
             while not (await asyncio.wait([task], timeout=_WATCH))[0]:
-                if shares_server(settings) and last_request(store) > before:
+                if shares_server(settings) and requests.last_time(store) > before:
                     task.cancel()
                     await asyncio.wait([task])
                     raise ChaptersError("Stopped, because a conversation needs the model. What was written is kept.")
-            if outcome := task.result():
+            outcome = task.result()
+            if outcome:
                 yield outcome
     sum(notes.steps(store))
 

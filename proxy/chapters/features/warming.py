@@ -1,83 +1,94 @@
-"""Getting llama.cpp's cache ready: just before a request, and while a person reads the reply to the last."""
+"""Getting a server's cache ready: just before a request, and while a person reads the reply to the last."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
-from chapters.backends.model import Model
-from chapters.backends.prefill import Prefill
-from chapters.backends.slots import Visit
+from chapters.backends.model import ModelState
+from chapters.backends.servers.prefill import Prefill
 from chapters.conversation import habits
 from chapters.conversation.message import Message
-from chapters.dialects.base import Prompt, Relay
-from chapters.engine.intake import HarnessRequest
-from chapters.engine.services import Services
-from chapters.engine.session import Fitter
+from chapters.dialects.base import Relay
+from chapters.engine.engine import Engine
+from chapters.engine.hooks import Addon
+from chapters.engine.session import Session
 from chapters.errors import ServerError
+from chapters.features.slots import Slots, Visit
 from chapters.window.budget import USUAL_ROOM
-from chapters.window.view import Form, View
+from chapters.window.view import Form
 
 log = logging.getLogger(__name__)
 
 _NEARLY_FULL = 0.25  # of the room left: a next turn seldom fits in less
 
 
-@asynccontextmanager
-async def prepared(services: Services, model: Model, fitter: Fitter, before: View, relay: Relay) -> AsyncIterator[None]:
-    """Surrounds a request's first round. `before` is the view that the request started from."""
-    if not (services.settings.warm and model.is_llama):
-        yield
-        return
-    slots, view = model.knowledge.slots, fitter.view
-    continued = view.entries[0].form is Form.TOC and view.entries[:1] != before.entries[:1]
-    cached = before.gauge.tokens if before.header == view.header and not continued else 0
-    alone = services.idle.requests == 1
-    conversation, header_tokens = fitter.arrival.history.conversation, fitter.context.budget.header
-    visit = Visit(conversation, view.header, header_tokens, fitter.size.tokens, cached, continued, alone)
-    nudged = slots.needs_nudge(visit)
-    with suppress(ServerError, LookupError):  # the request itself will bring out any real fault
-        if nudged:
-            await model.nudge()
-        elif slots.needs_priming(visit):
-            read = services.ledger.warming.begin(conversation, awaited=True)
-            await _warm(model, fitter.arrival, replace(fitter.prompt, messages=()), read)
-    slots.last = visit
-    yield
-    if relay.round.usage.cached is not None:
-        slots.learn(visit, nudged, relay.round.usage.cached)
+class Warming(Addon):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._slots: WeakKeyDictionary[ModelState, Slots] = WeakKeyDictionary()
+        self._under_way: WeakKeyDictionary[Session, tuple[Slots, Visit, bool]] = WeakKeyDictionary()
+
+    async def sending(self, session: Session) -> None:
+        model = session.model
+        if not model.server.can_warm:
+            return
+        slots, visit = self._slots.setdefault(model.state, Slots()), self._visit(session)
+        nudged = slots.needs_nudge(visit)
+        with suppress(ServerError, LookupError):  # the request itself will bring out any real fault
+            if nudged:
+                await model.server.warm(model.api, None, Prefill())
+            elif slots.needs_priming(visit):
+                await _warm(session, (), self._engine.ledger.warming.begin(visit.conversation, awaited=True))
+        slots.last = visit
+        self._under_way[session] = slots, visit, nudged
+
+    def replied(self, session: Session, relay: Relay) -> None:
+        if session not in self._under_way:
+            return
+        slots, visit, nudged = self._under_way.pop(session)
+        cached = relay.rounds[0].usage.cached
+        if cached is not None:
+            slots.learn(visit, nudged, cached)
+        if _ends_turn_nearly_full(session, relay):
+            self._engine.idle.finish(session.history.scope, lambda: self._continue_early(session, relay.message()))
+
+    def _visit(self, session: Session) -> Visit:
+        view, before = session.view, session.stored
+        continued = view.entries[0].form is Form.TOC and view.entries[:1] != before.entries[:1]
+        return Visit(
+            conversation=session.history.conversation,
+            header=view.header,
+            header_tokens=session.context.budget.header,
+            tokens=session.size.tokens,
+            cached=before.gauge.tokens if before.header == view.header and not continued else 0,
+            continued=continued,
+            alone=self._engine.idle.requests == 1,
+        )
+
+    async def _continue_early(self, session: Session, reply: Message) -> None:
+        """Continue now, so that the person's reading time pays for it."""
+        before, conversation = session.size.tokens, session.history.conversation
+        if await session.continue_after(reply):
+            log.info("%s | continued %s -> %s between turns", conversation, f"{before:,}", f"{session.size.tokens:,}")
+            read = self._engine.ledger.warming.begin(conversation, awaited=False)
+            self._engine.idle.attempt(lambda: _warm(session, session.prompt.messages, read))
 
 
-def continue_early(services: Services, model: Model, fitter: Fitter, relay: Relay, lane: str) -> None:
-    """A turn that ends near the limit continues at once, so that the person's reading time pays for it."""
-    arrival, round_ = fitter.arrival, relay.round
-    history = arrival.history
+def _ends_turn_nearly_full(session: Session, relay: Relay) -> bool:
+    incoming = session.job.incoming
     # An agent that has no tools ends every step as if it were a turn, and nobody reads those.
-    turn_ended = not round_.calls and (fitter.tools or not habits.is_output(history.messages[-1]))
-    if not (services.settings.warm and model.is_llama and turn_ended and arrival.request.choices <= 1):
-        return
-    a_turn = min(fitter.context.budget.room, USUAL_ROOM) * _NEARLY_FULL
-    if arrival.attached or fitter.slack - (round_.usage.completion or 0) > a_turn:
-        return
-
-    async def decide() -> None:
-        before = fitter.size.tokens
-        key = await asyncio.to_thread(fitter.add_reply, relay.message())
-        await fitter.continue_()
-        if fitter.view.entries[-1].form is not Form.TOC:  # the reply is not in the store until the harness returns it
-            await asyncio.to_thread(fitter.store, key, lane)
-            log.info(
-                "%s | continued %s -> %s between turns", history.conversation, f"{before:,}", f"{fitter.size.tokens:,}"
-            )
-            read = services.ledger.warming.begin(history.conversation, awaited=False)
-            services.idle.attempt(lambda: _warm(model, arrival, fitter.prompt, read))
-
-    services.idle.finish(history.scope, decide)
+    is_read = bool(session.job.tools) or not habits.is_output(session.history.messages[-1])
+    if relay.round.calls or not is_read or incoming.request.choices > 1 or incoming.attached:
+        return False
+    a_turn = min(session.context.budget.room, USUAL_ROOM) * _NEARLY_FULL
+    return session.slack - (relay.round.usage.completion or 0) <= a_turn
 
 
-async def _warm(model: Model, arrival: HarnessRequest, prompt: Prompt, read: Prefill) -> None:
-    """Prefill all of `prompt` that stays the same whatever the user says next."""
-    prompts = (replace(prompt, messages=[*prompt.messages, Message("user", text)]) for text in "AB")
-    one, other = (arrival.dialect.as_chat(arrival.request, each) for each in prompts)
-    await model.warm(one, other, read)
+async def _warm(session: Session, messages: Sequence[Message], read: Prefill) -> None:
+    """Prefill the header and `messages`, as far as they stay the same whatever the user says next."""
+    incoming, model = session.job.incoming, session.model
+    prompts = (replace(session.prompt, messages=[*messages, Message("user", text)]) for text in "AB")
+    one, other = (incoming.dialect.as_chat(incoming.request, prompt) for prompt in prompts)
+    await model.server.warm(model.api, (one, other), read)

@@ -1,1 +1,1 @@
-"""The web app, and the I/O around the decisions in `window`. One request's story is in `exchange`."""
+"""The ASGI app: routes, guards and the dashboard. Nothing else imports Starlette."""

@@ -1,77 +1,81 @@
-"""The routes: the proxy's own, those that hold a conversation, and the rest."""
+"""The ASGI app, put together from the engine, its addons and the routes."""
 
-import asyncio
-import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chapters import codec
-from chapters.conversation.commands import unanswered_command
+from chapters.backends.client import Transport
 from chapters.dialects import DIALECTS
-from chapters.engine.exchange import Exchange, arrive
-from chapters.engine.services import SERVICES, Services
-from chapters.engine.shadow import shadow
+from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError, reportable
-from chapters.features import indexing
-from chapters.features.sharing import background as sharing
-from chapters.http import dashboard, guards, reports, steering, token_count
-from chapters.http.body import LARGEST_BODY, read_body
-from chapters.http.headers import onward
-from chapters.http.passthrough import pass_through
-from chapters.http.routing import dialect_of, scope_of, server_path
-from chapters.http.writer import ResponseWriter
+from chapters.features.addons import addons_for
+from chapters.headers import end_to_end
+from chapters.http import dashboard, guards, reports, steering
+from chapters.http.relay import ModelRoutes
+from chapters.http.routing import dialect_of, engine_of, path_of
+from chapters.http.writer import CutShortError
+from chapters.settings import Settings, validated
+from chapters.tapes import transport_for
 
 
-def create_app(services: Services) -> web.Application:
-    app = web.Application(middlewares=[_guarded], client_max_size=LARGEST_BODY)
-    app[SERVICES] = services
-    for feature in (reports, dashboard, token_count, indexing, sharing, steering):
-        feature.setup(app)
-    app.router.add_route("*", "/{path:.*}", _proxy)
+def create_app(settings: Settings | None = None, transport: Transport | None = None) -> Starlette:
+    """The proxy, to run under any ASGI server or to mount in another app.
+
+    `transport` is an httpx transport that takes the place of the network, or of the tape that the settings name.
+    """
+    settings = validated(settings or Settings())
+    engine = Engine(settings, transport or transport_for(settings))
+    engine.addons += addons_for(engine)
+    routes = [*reports.ROUTES, *dashboard.ROUTES, *steering.ROUTES, Route("/{path:path}", ModelRoutes())]
+    app = Starlette(routes=routes, middleware=[Middleware(_Gate)], lifespan=_lifespan)
+    app.state.engine = engine
     return app
 
 
-@web.middleware
-async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Checks who is asking, and gives every failure the shape that the harness's API expects."""
+@asynccontextmanager
+async def _lifespan(app: Starlette) -> AsyncIterator[None]:
+    app.state.engine.start()
     try:
-        guards.check(request, request.app[SERVICES].settings.key)
-        return await handler(request)
-    except (web.HTTPException, ConnectionError):
-        raise
-    except Exception as caught:
-        error = reportable(caught)
-    dialect = dialect_of(request.path.removesuffix("/count_tokens")) or DIALECTS["chat"]
-    challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
-    headers = onward(error.headers) | challenge | {"content-type": "application/json"}
-    return web.Response(body=codec.dumps(dialect.error(error)), status=error.status, headers=headers)
+        yield
+    finally:
+        await app.state.engine.stop()
 
 
-async def _proxy(request: web.Request) -> web.StreamResponse:
-    services = request.app[SERVICES]
-    path = server_path(request)
-    if path.startswith("/chapters/"):
-        raise ChaptersError("The proxy has no such page.", 404)
-    dialect = dialect_of(request.path) if request.method == "POST" else None
-    if dialect is None:
-        return await pass_through(request, path, services.backend.transport)
+class _Gate:
+    """Middleware that checks who is asking, and gives every failure the shape that the harness's API expects."""
 
-    body, began = await read_body(request), time.monotonic()
-    scope = scope_of(request, dialect)
-    async with services.idle.request(scope):
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope)
+        engine, path = engine_of(request), path_of(request)
+        engine.start()  # an app that is mounted in another gets no lifespan events
+        send = dashboard.protected(send) if path.startswith("/chapters/") else send
         try:
-            arrival, view = await asyncio.to_thread(arrive, services, dialect, scope, body)
-        except ChaptersError:
-            if not services.settings.shadow:  # which only watches, and so refuses nothing that it cannot read
-                raise
-            arrival = view = None
-        if arrival is None:
-            return await pass_through(request, path, services.backend.transport)
-        path = dialect.path + "".join(path.partition("?")[1:])
-        if services.settings.shadow:
-            return await shadow(services, arrival, request, path, began)
-        outlet, headers = ResponseWriter(request), onward(request.headers)
-        if (line := unanswered_command(arrival.history.messages)) is not None:
-            return await steering.answer_command(services, arrival, view, line, outlet, headers)
-        return await Exchange(services, arrival, view, outlet, began).run(path, headers)
+            guards.check(request, engine.settings.key)
+            await self._app(scope, receive, send)
+        except (ClientDisconnect, ConnectionError):
+            return
+        except CutShortError:
+            raise
+        except Exception as error:
+            await _error_response(reportable(error), path)(scope, receive, send)
+
+
+def _error_response(error: ChaptersError, path: str) -> Response:
+    dialect = dialect_of(path.removesuffix("/count_tokens")) or DIALECTS["chat"]
+    challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
+    response = Response(codec.dumps(dialect.error(error)), error.status, challenge, "application/json")
+    response.raw_headers += [header for header in end_to_end(error.headers) if header[0] != b"content-type"]
+    return response

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 
 import zstandard
-from aiohttp import web
+from starlette.requests import Request
 
 from chapters.errors import ChaptersError
 
@@ -22,26 +22,34 @@ _DECODERS: dict[str, Callable[[bytes, int], bytes]] = {
 }
 
 
-async def read_body(request: web.Request, largest: int = LARGEST_BODY) -> bytes:
+async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding != "identity" and encoding not in _DECODERS:
         raise ChaptersError(f"A request may be compressed with {', '.join(_DECODERS)}, but not {encoding!r}.", 415)
-    if (request.content_length or 0) > largest:
+    if int(request.headers.get("content-length", 0)) > largest:
         raise _too_large(largest)
     try:
         async with asyncio.timeout(_SLOWEST_BODY):
-            body = await request.read()
+            body = await _receive(request, largest)
         if body and encoding in _DECODERS:
             body = await asyncio.to_thread(_DECODERS[encoding], body, largest + 1)
-    except web.HTTPRequestEntityTooLarge:
-        raise _too_large(largest) from None
     except TimeoutError:
         raise ChaptersError(f"The request's body did not arrive within {_SLOWEST_BODY} seconds.", 408) from None
-    except (web.RequestPayloadError, EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError):
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError):
         raise ChaptersError("The request's body is cut short, or is not in the encoding that it names.") from None
     if len(body) > largest:
         raise _too_large(largest)
     return body
+
+
+async def _receive(request: Request, largest: int) -> bytes:
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > largest:
+            raise _too_large(largest)
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def _too_large(largest: int) -> ChaptersError:

@@ -1,41 +1,28 @@
 """`/metrics` and `/chapters/state.json`: what the proxy has done since it started, and what it is doing now."""
 
-import asyncio
 import time
-from contextlib import suppress
 
-from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
+from chapters import codec
 from chapters.codec import Json
-from chapters.engine.services import SERVICES
-from chapters.errors import StoreError
+from chapters.http.routing import engine_of
 from chapters.usage import live
 from chapters.usage.record import Record
 
 STATE_FORMAT = 1
 
 
-def setup(app: web.Application) -> None:
-    app.router.add_get("/metrics", _metrics)
-    app.router.add_get(live.STATE_PATH, _state)
-    app.on_startup.append(_announce)
+async def _metrics(request: Request) -> Response:
+    return Response(generate_latest(engine_of(request).ledger.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-async def _announce(app: web.Application) -> None:
-    services = app[SERVICES]
-    with suppress(StoreError):  # a store that cannot be written does not stop the proxy
-        await asyncio.to_thread(live.announce, services.store, services.settings)
-
-
-async def _metrics(request: web.Request) -> web.Response:
-    body = generate_latest(request.app[SERVICES].ledger.metrics.registry)
-    return web.Response(body=body, headers={"content-type": CONTENT_TYPE_LATEST})
-
-
-async def _state(request: web.Request) -> web.Response:
-    services = request.app[SERVICES]
-    settings, ledger = services.settings, services.ledger
+async def _state(request: Request) -> Response:
+    engine = engine_of(request)
+    settings, ledger = engine.settings, engine.ledger
     state = {
         "version": STATE_FORMAT,
         "started": ledger.started,
@@ -43,13 +30,13 @@ async def _state(request: web.Request) -> web.Response:
         "upstream": settings.server_root,
         "store": str(settings.store_path),
         "models": [
-            {"name": name, "server": known.found.kind, "window": known.learned or known.found.window}
-            for name, known in services.backend.known.items()
+            {"name": name, "server": known.server.name, "window": known.window}
+            for name, known in engine.backend.known.items()
         ],
         "totals": ledger.metrics.totals(),
         "live": [_under_way(record) for record in list(ledger.live.values())],
     }
-    return web.json_response(state, headers={"cache-control": "no-store"})
+    return Response(codec.dumps(state), media_type="application/json")
 
 
 def _under_way(record: Record) -> Json:
@@ -66,3 +53,6 @@ def _under_way(record: Record) -> Json:
         "prompt": progress[1] if progress else (sent and sent.metered) or None,
         "prefilled": progress[0] if progress else None,
     }
+
+
+ROUTES = [Route("/metrics", _metrics), Route(live.STATE_PATH, _state)]

@@ -1,38 +1,34 @@
-"""Starting and stopping the proxy."""
+"""Running the app under uvicorn."""
 
 import asyncio
 import logging
 import signal
+import socket
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
-from aiohttp import web
+import uvicorn
+from starlette.types import ASGIApp
 
-from chapters.backends.model import Backend
-from chapters.backends.tokenizer import load_tokenizer
-from chapters.backends.transport import Transport
-from chapters.engine.idle import Idle
-from chapters.engine.intake import Intake
-from chapters.engine.services import Services
-from chapters.errors import ChaptersError, whereabouts
+from chapters.backends.client import Transport
+from chapters.errors import ChaptersError, StoreError, whereabouts
 from chapters.http import guards
 from chapters.http.app import create_app
+from chapters.http.writer import CutShortError
 from chapters.settings import Settings
-from chapters.store.database import Store
-from chapters.store.views import Views
-from chapters.tapes import transport_for
-from chapters.usage.ledger import Ledger
+from chapters.usage import live
 
 log = logging.getLogger(__name__)
 
 _LONGEST_GOODBYE = 3600  # seconds that a reply under way may take to finish; a second signal ends it at once
+_KEEP_ALIVE = 3600  # seconds; a harness that reuses a socket just as it is closed would lose that request
 
 
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
     sys.setswitchinterval(0.001)  # so that a thread busy with a huge message holds up a stream only this long
-    for library in ("aiohttp.server", "asyncio"):
+    for library in ("uvicorn.error", "asyncio"):
         logging.getLogger(library).addFilter(_without_quotations)
     if sys.platform == "win32":
         asyncio.run(_serve(settings))
@@ -43,31 +39,63 @@ def serve(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def running(settings: Settings, transport: Transport) -> AsyncIterator[str]:
+async def running(settings: Settings, transport: Transport | None = None) -> AsyncIterator[str]:
     """A proxy in this event loop, as its address. It closes `transport` when it stops."""
+    guards.require_key_off_loopback(settings)
+    guards.refuse_own_address(settings)
+    app = create_app(settings, transport)
+    # The lifespan is entered here and not by uvicorn, which would only log a failure such as a tape's misses.
+    async with app.router.lifespan_context(app):
+        with _listen(settings) as listener:
+            with suppress(StoreError):  # a store that cannot be written does not stop the proxy
+                await asyncio.to_thread(live.announce, app.state.engine.store, settings)
+            server = _Server(_config(app))
+            task = asyncio.create_task(server.serve([listener]))
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            try:
+                yield f"http://{host}:{listener.getsockname()[1]}"
+            finally:
+                server.stop.set()
+                await task
+
+
+class _Server(uvicorn.Server):
+    """A uvicorn server that leaves signals to its owner, and sleeps until `stop` is set."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        await self.stop.wait()
+
+
+def _config(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=_KEEP_ALIVE,
+        timeout_graceful_shutdown=_LONGEST_GOODBYE,
+    )
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        guards.require_key_off_loopback(settings)
-        guards.refuse_own_address(settings)
-        store = Store(settings.store_path)
-        tokenizer = load_tokenizer(settings.tokenizer) if settings.tokenizer else None
-        keyed = settings.key or settings.upstream_key
-        backend = Backend(guards.KeyKeeper(transport, settings) if keyed else transport, settings, tokenizer)
-        services = Services(settings, store, Intake(store), Views(store), backend, Ledger(store), Idle())
-        runner = web.AppRunner(
-            create_app(services),
-            handler_cancellation=True,
-            auto_decompress=False,  # `read_body` does that, off the event loop
-            access_log=None,
-            shutdown_timeout=_LONGEST_GOODBYE,
-        )
-        await runner.setup()
-        try:
-            yield await _listen(runner, settings)
-        finally:
-            await runner.cleanup()
-            await services.idle.close()
-    finally:
-        await transport.close()
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
+        raise ChaptersError(f"Cannot listen on {settings.host}:{settings.port}: {reason}. Try --port.") from error
 
 
 async def _serve(settings: Settings) -> None:
@@ -79,30 +107,17 @@ async def _serve(settings: Settings) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    async with running(settings, transport_for(settings)) as address:
-        log.info(
-            "Set the harness's base URL to %s/v1 | server %s | store %s",
-            address,
-            settings.server_root,
-            settings.store_path,
-        )
+    async with running(settings) as address:
+        where = settings.server_root, settings.store_path
+        log.info("Set the harness's base URL to %s/v1 | server %s | store %s", address, *where)
         await stop.wait()
         log.info("Stopping once the replies under way have finished.")
 
 
 def _without_quotations(record: logging.LogRecord) -> bool:
-    """aiohttp's errors quote the line that it could not parse, and asyncio's the arguments of what failed."""
-    if record.exc_info and (error := record.exc_info[1]):
-        record.msg, record.args, record.exc_info = "%s: %s", (record.name, whereabouts(error)), None
+    """A log filter that drops an exception's message, which may quote a conversation or a key."""
+    error = record.exc_info[1] if record.exc_info else None
+    if error:
+        cause = error.__cause__ if isinstance(error, CutShortError) else whereabouts(error)
+        record.msg, record.args, record.exc_info = "%s: %s", (record.name, cause), None
     return True
-
-
-async def _listen(runner: web.AppRunner, settings: Settings) -> str:
-    try:
-        await web.TCPSite(runner, settings.host, settings.port).start()
-    except OSError as error:
-        raise ChaptersError(
-            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try --port."
-        ) from error
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    return f"http://{host}:{runner.addresses[0][1]}"

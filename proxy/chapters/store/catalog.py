@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.identity import Scope
 from chapters.errors import ChaptersError
-from chapters.recall import references
-from chapters.search import lookup
 from chapters.store.database import Store
 
 # An SQL condition for any table with a `conversation` column. Its parameter is the project.
@@ -152,7 +150,3 @@ def snapshot(store: Store) -> Iterator[None]:
         yield
     finally:
         store.all("ROLLBACK")
-
-
-# The dashboard still imports these three from here.
-past, search, search_in = references.load_past, lookup.search, lookup.search_in

@@ -16,7 +16,7 @@ from chapters.window.view import Entry, View
 _CURRENT, _SUPERSEDED = 128, 64  # views kept in memory
 
 
-def lane_of(model: str, has_tool: bool) -> str:
+def variant_of(model: str, has_tool: bool) -> str:
     """Return the name of a variant. A history has one view for each model, with tools offered and without."""
     return codec.printable(f"{'tools' if has_tool else 'plain'}:{model}")
 

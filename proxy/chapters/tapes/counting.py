@@ -5,10 +5,11 @@ secrets, and the proxy only wants their length. So a name stands for the prompt,
 from contextlib import suppress
 from dataclasses import replace
 
+from cachetools import FIFOCache
+
 from chapters import codec
-from chapters.backends.transport import Call
 from chapters.tapes.answer import Answer
-from chapters.tapes.question import RENDER, TOKENIZE, Question
+from chapters.tapes.request import RENDER, TOKENIZE, RawRequest, TapedRequest
 
 _REMEMBERED = 256
 _NO_DIGITS = str.maketrans("0123456789", "ghijklmnop")  # so that a mask for dates or ports leaves a name alone
@@ -16,9 +17,9 @@ _NO_DIGITS = str.maketrans("0123456789", "ghijklmnop")  # so that a mask for dat
 
 class Abridger:
     def __init__(self) -> None:
-        self._names: dict[str, str] = {}
+        self._names: FIFOCache[str, str] = FIFOCache(_REMEMBERED)
 
-    def call(self, call: Call) -> Call:
+    def call(self, call: RawRequest) -> RawRequest:
         """The call that a replay will make, having been given a name in place of the prompt."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             if call.path == TOKENIZE:
@@ -26,24 +27,22 @@ class Abridger:
                 return replace(call, body=codec.dumps(body | {"content": self._names[_digest(body["content"])]}))
         return call
 
-    def answer(self, question: Question, answer: Answer) -> Answer:
+    def answer(self, taped: TapedRequest, answer: Answer) -> Answer:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            if question.route == RENDER:
-                name = f"<prompt {codec.sha256(question.body)[:20].translate(_NO_DIGITS)}>"
+            if taped.route == RENDER:
+                name = f"<prompt {codec.sha256(taped.body)[:20].translate(_NO_DIGITS)}>"
                 self._names[_digest(codec.loads(answer.body)["prompt"])] = name
-                if len(self._names) > _REMEMBERED:
-                    del self._names[next(iter(self._names))]
                 return _with_body(answer, {"prompt": name})
-            if question.route == TOKENIZE:
+            if taped.route == TOKENIZE:
                 body = codec.loads(answer.body)
                 return _with_body(answer, body | {"tokens": len(body["tokens"]), "token_strs": None})
-        return replace(answer, chunks=()) if question.is_count and answer.status == 200 else answer
+        return replace(answer, chunks=()) if taped.is_count and answer.status == 200 else answer
 
 
-def expanded(question: Question, answer: Answer) -> Answer:
+def expanded(taped: TapedRequest, answer: Answer) -> Answer:
     """With as many token ids as there were, all of them 0."""
     with suppress(ValueError, LookupError, TypeError):
-        if question.route == TOKENIZE:
+        if taped.route == TOKENIZE:
             body = codec.loads(answer.body)
             return _with_body(answer, body | {"tokens": [0] * body["tokens"]})
     return answer

@@ -8,7 +8,7 @@ from typing import Any
 from chapters import codec
 from chapters.prefix import shared_length
 from chapters.tapes.matching import LIMITS, limits_agree
-from chapters.tapes.question import Question
+from chapters.tapes.request import TapedRequest
 
 _ABSENT = object()
 _BEFORE, _AFTER = 40, 80
@@ -23,14 +23,14 @@ class Difference:
     asked: str
 
 
-def between(recorded: Question, asked: Question) -> Difference | None:
+def between(recorded: TapedRequest, asked: TapedRequest) -> Difference | None:
     """The output limit comes last, since it follows from the rest."""
     if (recorded.method, recorded.path) != (asked.method, asked.path):
         return Difference("the path", f"{recorded.method} {recorded.path}", f"{asked.method} {asked.path}")
     names = [name for name in {**recorded.fields, **asked.fields} if name not in LIMITS]
     for name in names if limits_agree(recorded, asked) else [*names, *LIMITS]:
         if recorded.fields.get(name) != asked.fields.get(name):
-            one, other = (codec.loads(question.body).get(name, _ABSENT) for question in (recorded, asked))
+            one, other = (codec.loads(taped.body).get(name, _ABSENT) for taped in (recorded, asked))
             return between_values(one, other, name or "the body")
     return None
 

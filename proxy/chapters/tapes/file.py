@@ -18,7 +18,7 @@ from chapters import codec
 from chapters.codec import Json
 from chapters.errors import ChaptersError
 from chapters.tapes.answer import Answer
-from chapters.tapes.question import Part, Question, part_of
+from chapters.tapes.request import Part, TapedRequest, part_of
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Exchange:
 
     number: int
     time: float
-    question: Question
+    taped: TapedRequest
     answer: Answer
 
 
@@ -90,8 +90,8 @@ class _Reader:
         }
         chunks = [(int(pause), text.encode("utf-8", "surrogateescape")) for pause, text in line["chunks"]]
         answer = Answer(int(line["status"]), line["headers"], int(line["wait"]), chunks, line["end"], line["error"])
-        question = Question(str(line["method"]), str(line["path"]), fields)
-        self.exchanges.append(Exchange(len(self.exchanges) + 1, line["time"], question, answer))
+        taped = TapedRequest(str(line["method"]), str(line["path"]), fields)
+        self.exchanges.append(Exchange(len(self.exchanges) + 1, line["time"], taped, answer))
 
     def _array(self, link: int) -> tuple[Part, ...]:
         items = []
@@ -128,7 +128,7 @@ class Writer:
         except OSError as error:
             raise ChaptersError(f"Cannot write the tape {path}: {error.strerror}.") from error
 
-    def add(self, time: float, question: Question, answer: Answer) -> None:
+    def add(self, time: float, taped: TapedRequest, answer: Answer) -> None:
         parts: list[object] = []
         links: list[tuple[int, int]] = []
 
@@ -147,9 +147,9 @@ class Writer:
                 at = self._links[link]
             return [at]
 
-        body = {name: array(v) if isinstance(v, tuple) else part(v) for name, v in question.fields.items()}
+        body = {name: array(v) if isinstance(v, tuple) else part(v) for name, v in taped.fields.items()}
         chunks = [(pause, data.decode("utf-8", "surrogateescape")) for pause, data in answer.chunks]
-        asked = {"time": round(time, 3), "method": question.method, "path": question.path, "body": body}
+        asked = {"time": round(time, 3), "method": taped.method, "path": taped.path, "body": body}
         self._write(asked | {"parts": parts, "links": links} | vars(answer) | {"chunks": chunks})
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from chapters import codec
 from chapters.errors import ChaptersError
 from chapters.tapes.file import Exchange
-from chapters.tapes.question import RENDER, TOKENIZE, Part, Question, part_of
+from chapters.tapes.request import RENDER, TOKENIZE, Part, TapedRequest, part_of
 from chapters.window.toc import TITLE
 
 LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -29,8 +29,8 @@ class Masks:
             raise ChaptersError(f"{error.pattern!r} in tape_masks is not a regular expression: {error}.") from error
         self._part = lru_cache(maxsize=4096)(self._masked_part)
 
-    def __call__(self, question: Question) -> Question:
-        return Question(question.method, self._text(question.path), question.map(self._part))
+    def __call__(self, taped: TapedRequest) -> TapedRequest:
+        return TapedRequest(taped.method, self._text(taped.path), taped.map(self._part))
 
     def _masked_part(self, part: Part) -> Part:
         return part_of(codec.map_strings(codec.loads(part), self._text)) if self.patterns else part
@@ -46,24 +46,24 @@ class Library:
 
     def __init__(self, exchanges: Sequence[Exchange], masks: Masks) -> None:
         self.masks = masks
-        self._exchanges = [replace(each, question=masks(each.question)) for each in _usable(exchanges)]
+        self._exchanges = [replace(each, taped=masks(each.taped)) for each in _usable(exchanges)]
         self._alike: defaultdict[object, list[Exchange]] = defaultdict(list)
         self._played: set[int] = set()
         self._drifts = bool(masks.patterns) or any(b"[REDACTED:" in each.answer.body for each in exchanges)
         for exchange in self._exchanges:
-            for key in self._keys(exchange.question):
+            for key in self._keys(exchange.taped):
                 self._alike[key].append(exchange)
 
-    def take(self, question: Question) -> Exchange | None:
+    def take(self, taped: TapedRequest) -> Exchange | None:
         """Each exchange plays once, in recorded order, but a lookup's last answer stands for good."""
-        alike = next(filter(None, map(self._alike.get, self._keys(question))), [])
-        alike = [each for each in alike if limits_agree(each.question, question)]
+        alike = next(filter(None, map(self._alike.get, self._keys(taped))), [])
+        alike = [each for each in alike if limits_agree(each.taped, taped)]
         fresh = [each for each in alike if each.number not in self._played]
         # A harness that gave up waiting and asked again will not have to wait this time.
         finished = [each for each in fresh if each.answer.end != "hung_up"] or fresh
         if not finished:
-            return alike[-1] if alike and question.is_lookup else None
-        chosen = min(finished, key=lambda each: _limits(each.question) != _limits(question))
+            return alike[-1] if alike and taped.is_lookup else None
+        chosen = min(finished, key=lambda each: _limits(each.taped) != _limits(taped))
         self._played.update(
             each.number
             for each in fresh
@@ -71,27 +71,27 @@ class Library:
         )
         return chosen
 
-    def nearest(self, question: Question) -> Exchange | None:
+    def nearest(self, taped: TapedRequest) -> Exchange | None:
         """The one with the fewest values that are not in both; among equals, the next to be played."""
-        wanted = _parts(question)
+        wanted = _parts(taped)
 
         def distance(each: Exchange) -> tuple[bool, int, bool]:
             return (
-                each.question.route != question.route,
-                len(wanted ^ _parts(each.question)),
+                each.taped.route != taped.route,
+                len(wanted ^ _parts(each.taped)),
                 each.number in self._played,
             )
 
         return min(self._exchanges, key=distance, default=None)
 
-    def _keys(self, question: Question) -> Iterator[object]:
+    def _keys(self, taped: TapedRequest) -> Iterator[object]:
         """Masked or redacted text has another size, which moves the places where the proxy cuts its own excerpts."""
-        yield "exact", _key(question)
+        yield "exact", _key(taped)
         if self._drifts:
-            yield "uncut", _key(replace(question, fields=question.map(_without_excerpts)))
+            yield "uncut", _key(replace(taped, fields=taped.map(_without_excerpts)))
 
 
-def limits_agree(one: Question, other: Question) -> bool:
+def limits_agree(one: TapedRequest, other: TapedRequest) -> bool:
     def agree(a: object, b: object) -> bool:
         if isinstance(a, bytes) and isinstance(b, bytes) and a.isdigit() and b.isdigit():
             return min(int(a), int(b)) >= max(int(a), int(b)) * _CLOSE
@@ -100,12 +100,12 @@ def limits_agree(one: Question, other: Question) -> bool:
     return all(map(agree, _limits(one), _limits(other)))
 
 
-def _limits(question: Question) -> list[object]:
-    return [question.fields.get(name) for name in LIMITS]
+def _limits(taped: TapedRequest) -> list[object]:
+    return [taped.fields.get(name) for name in LIMITS]
 
 
-def _key(question: Question) -> object:
-    return question.method, question.path, frozenset(item for item in question.fields.items() if item[0] not in LIMITS)
+def _key(taped: TapedRequest) -> object:
+    return taped.method, taped.path, frozenset(item for item in taped.fields.items() if item[0] not in LIMITS)
 
 
 @lru_cache(maxsize=4096)
@@ -120,8 +120,8 @@ def _without_excerpts(part: Part) -> Part:
     return part_of(codec.map_strings(codec.loads(part), reduced))
 
 
-def _parts(question: Question) -> set[Part]:
-    values = (value for name, value in question.fields.items() if name not in LIMITS)
+def _parts(taped: TapedRequest) -> set[Part]:
+    values = (value for name, value in taped.fields.items() if name not in LIMITS)
     return {part for value in values for part in (value if isinstance(value, tuple) else [value])}
 
 
@@ -130,11 +130,11 @@ def _usable(exchanges: Sequence[Exchange]) -> Iterable[Exchange]:
     counted = {
         b'{"prompt":%b}' % content
         for each in exchanges
-        if each.question.route == TOKENIZE and isinstance(content := each.question.fields.get("content"), bytes)
+        if each.taped.route == TOKENIZE and isinstance(content := each.taped.fields.get("content"), bytes)
         if each.answer.end != "hung_up"
     }
     for each in exchanges:
-        abandoned = each.question.is_lookup and each.answer.end == "hung_up"
-        uncounted = each.question.route == RENDER and each.answer.status == 200 and each.answer.body not in counted
+        abandoned = each.taped.is_lookup and each.answer.end == "hung_up"
+        uncounted = each.taped.route == RENDER and each.answer.status == 200 and each.answer.body not in counted
         if not (abandoned or uncounted):
             yield each

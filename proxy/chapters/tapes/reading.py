@@ -66,9 +66,9 @@ class Change:
 
 
 def spoken(exchange: Exchange) -> Spoken | None:
-    dialect = next((each for each in DIALECTS.values() if each.path == exchange.question.route), None)
+    dialect = next((each for each in DIALECTS.values() if each.path == exchange.taped.route), None)
     try:
-        if not dialect or not (request := dialect.parse(exchange.question.body)):
+        if not dialect or not (request := dialect.parse(exchange.taped.body)):
             return None
         messages = [message for _, message in dialect.read(request.items)]
     except ValueError:
@@ -108,12 +108,12 @@ def summary(path: Path) -> Summary:
 
 
 def row(exchange: Exchange) -> Row:
-    question, answer, said = exchange.question, exchange.answer, spoken(exchange)
+    taped, answer, said = exchange.taped, exchange.answer, spoken(exchange)
     usage = (said.round if said else Round()).usage
     text = said.round.message().document if said and said.round.started else answer.error
     return Row(
         exchange.number,
-        f"{question.method} {question.path}",
+        f"{taped.method} {taped.path}",
         answer.status,
         answer.end,
         len(said.messages) if said else None,
@@ -129,18 +129,18 @@ def whole(exchanges: Sequence[Exchange], number: int) -> Json:
         raise ChaptersError(f"There is no exchange {number}; the tape has {len(exchanges):,}.")
     exchange = exchanges[number - 1]
     chunks = [(pause, data.decode(errors="replace")) for pause, data in exchange.answer.chunks]
-    given = {"time": exchange.time, "body": codec.loads(exchange.question.body)}
+    given = {"time": exchange.time, "body": codec.loads(exchange.taped.body)}
     return vars(row(exchange)) | given | vars(exchange.answer) | {"chunks": chunks}
 
 
 def changes(first: Sequence[Exchange], second: Sequence[Exchange], masks: Masks) -> Iterator[Change]:
     """Exchanges are paired in order. Lookups, timing and the ids that a server makes up do not count."""
-    for one, other in zip_longest(*([e for e in tape if not e.question.is_lookup] for tape in (first, second))):
+    for one, other in zip_longest(*([e for e in tape if not e.taped.is_lookup] for tape in (first, second))):
         if one and other:
-            found = difference.between(masks(one.question), masks(other.question))
+            found = difference.between(masks(one.taped), masks(other.taped))
             found = found or difference.between_values(_gist(one), _gist(other), "reply")
         else:
-            found = Difference("the exchange", *(each.question.path if each else "(nothing)" for each in (one, other)))
+            found = Difference("the exchange", *(each.taped.path if each else "(nothing)" for each in (one, other)))
         if found:
             numbers = one.number if one else None, other.number if other else None
             yield Change(*numbers, found.place, found.recorded, found.asked)

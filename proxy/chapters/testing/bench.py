@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from chapters.backends.transport import Http
 from chapters.conversation.message import Message
 from chapters.dialects.chat import read_message, write_message
 from chapters.settings import Settings
@@ -48,7 +47,7 @@ class Score:
 
 
 async def play(bench: Bench, transcript: Transcript, label: str, settings: Settings, tick: Callable[[], None]) -> Score:
-    server = Real(Http(settings.server_root)) if bench.real else Simulated(settings.window or SIMULATED_WINDOW)
+    server = Real() if bench.real else Simulated(settings.window or SIMULATED_WINDOW)
     transcript = _never_cached(transcript) if bench.real else transcript
     visibility, waits = Visibility(), []
     async with staged(msgspec.structs.replace(settings, port=0), server, bench.api_key) as stage:

@@ -8,7 +8,7 @@ from chapters.settings import Settings
 from chapters.testing import story
 from chapters.testing.simulator import Simulated
 from chapters.testing.stage import staged
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 
 WINDOW = 8192
 
@@ -48,12 +48,12 @@ async def demo(port: int, stay: bool, say: Callable[[str], None]) -> None:
             await asyncio.Event().wait()
 
 
-def _row(report: Report) -> str:
+def _row(report: RequestStats) -> str:
     counts = f"  {f'm{report.length}':>7}  {report.prompt or 0:>6,}  {report.cached or 0:>6,}"
     return f"{counts}  {'; '.join(_events(report))}".rstrip()
 
 
-def _events(report: Report) -> Iterator[str]:
+def _events(report: RequestStats) -> Iterator[str]:
     for number, before, after in report.deferrals:
         yield f"deferred m{number}: stored about {before:,} tokens, showed {after:,}"
     for before, after in report.continuations:

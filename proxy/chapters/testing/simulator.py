@@ -6,13 +6,14 @@ import zlib
 from abc import abstractmethod
 from array import array
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import lru_cache
 
+import httpx
+
 from chapters import codec
-from chapters.backends.transport import Call, Reply, Transport
+from chapters.backends.client import OPTIONAL, Client
+from chapters.backends.transport import PooledTransport
 from chapters.codec import Json
 from chapters.conversation.message import Message
 from chapters.dialects import DIALECTS
@@ -20,6 +21,7 @@ from chapters.dialects.base import Usage
 from chapters.dialects.chat import read_message, write_message
 from chapters.dialects.chat_relay import read_usage
 from chapters.errors import ServerError
+from chapters.headers import JSON_TYPE, end_to_end
 from chapters.prefix import shared_length
 
 _UNSCRIPTED = Message("assistant", "This model is a recording, and has nothing more to say.")
@@ -28,40 +30,39 @@ _TURN = "<|turn|>"
 _TOKEN = re.compile(r"<\|turn\|>|[ _./]?[A-Za-z][a-z]{0,7}|\d| ?[!-/:-@\[-`{-~]{1,2}|\s{1,12}|.")
 
 
-class Scripted(Transport):
-    """Gives the replies in `script` in turn. `seen` is the last prompt, and `used` has the counts of each."""
+class Scripted(httpx.AsyncBaseTransport):
+    """A transport that gives the replies in `script` in turn.
+
+    `seen` is the last prompt, and `used` has the counts of each.
+    """
 
     def __init__(self) -> None:
         self.script: deque[Message] = deque()
         self.seen: list[Message] = []
         self.used: list[Usage] = []
 
-    @asynccontextmanager
-    async def open(self, call: Call) -> AsyncIterator[Reply]:
-        if call.path != DIALECTS["chat"].path:
-            async with self._other(call) as reply:
-                yield reply
-            return
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if not request.url.path.endswith(DIALECTS["chat"].path):
+            return await self._other(request)
         said = self.script[0] if self.script else _UNSCRIPTED
-        usage = await self._read(call, said)
+        usage = await self._read(request, said)
         if self.script:
             self.script.popleft()
-        self.seen = list(map(_message, _items(call.body)))
+        self.seen = list(map(_message, _items(request.content)))
         self.used.append(usage)
         message = codec.loads(said.wire or write_message(said))
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if said.calls else "stop"}
-        counts = {"prompt_tokens": usage.prompt, "completion_tokens": len(_tokens(_shown(said)))}
-        yield _reply(
-            {"choices": [choice], "usage": counts | {"prompt_tokens_details": {"cached_tokens": usage.cached}}}
-        )
+        counts: Json = {"prompt_tokens": usage.prompt, "completion_tokens": len(_tokens(_shown(said)))}
+        counts["prompt_tokens_details"] = {"cached_tokens": usage.cached}
+        return _reply({"choices": [choice], "usage": counts})
 
     @abstractmethod
-    async def _read(self, call: Call, said: Message) -> Usage:
+    async def _read(self, request: httpx.Request, said: Message) -> Usage:
         """Prefill a prompt to which the answer will be `said`."""
 
     @abstractmethod
-    def _other(self, call: Call) -> AbstractAsyncContextManager[Reply]:
-        """Discovery, counting and warming."""
+    async def _other(self, request: httpx.Request) -> httpx.Response:
+        """Answer a call for discovery, counting or warming."""
 
 
 class Simulated(Scripted):
@@ -77,11 +78,8 @@ class Simulated(Scripted):
     def size(messages: Sequence[Message]) -> int:
         return sum(len(_tokens(_shown(message))) for message in messages)
 
-    async def close(self) -> None:
-        self._cache = ()
-
-    async def _read(self, call: Call, said: Message) -> Usage:
-        text = _render(call.body)
+    async def _read(self, request: httpx.Request, said: Message) -> Usage:
+        text = _render(request.content)
         prompt = _tokenize(text)
         if len(prompt) >= self.window:
             message = f"request ({len(prompt)} tokens) exceeds the available context size ({self.window} tokens)"
@@ -91,50 +89,47 @@ class Simulated(Scripted):
         self._cache = _tokenize(text.removesuffix(f"{_TURN}assistant\n") + _TURN + _shown(said))
         return Usage(len(prompt), cached)
 
-    @asynccontextmanager
-    async def _other(self, call: Call) -> AsyncIterator[Reply]:
-        match call.method, call.path:
+    async def _other(self, request: httpx.Request) -> httpx.Response:
+        match request.method, "/" + request.url.path.rpartition("/")[2]:
             case "GET", "/props":
-                yield _reply({"default_generation_settings": {"n_ctx": self.window}, "total_slots": 1})
+                return _reply({"default_generation_settings": {"n_ctx": self.window}, "total_slots": 1})
             case "POST", "/apply-template":
-                yield _reply({"prompt": _render(call.body)})
+                return _reply({"prompt": _render(request.content)})
             case "POST", "/tokenize":
-                yield _reply({"tokens": _tokenize(codec.loads(call.body)["content"]).tolist()})
-            case "POST", "/completion" if call.optional:
-                prompt = codec.loads(call.body)["prompt"]
+                return _reply({"tokens": _tokenize(codec.loads(request.content)["content"]).tolist()})
+            case "POST", "/completion" if request.extensions[OPTIONAL]:
+                prompt = codec.loads(request.content)["prompt"]
                 self.warmed += len(prompt) - self._cached(prompt)
                 self._cache = prompt
-                yield _reply({})
+                return _reply({})
             case _:
-                yield _reply({"error": {"message": "The simulated server has no such route."}}, 404)
+                return _reply({"error": {"message": "The simulated server has no such route."}}, 404)
 
     def _cached(self, prompt: Sequence[int]) -> int:
         return shared_length(prompt, self._cache)
 
 
 class Real(Scripted):
-    """The server prefills each prompt and writes one token, which is thrown away."""
+    """A real server, which prefills each prompt and writes one token that is thrown away."""
 
-    def __init__(self, server: Transport) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._server = server
+        self._server = PooledTransport()
 
-    async def close(self) -> None:
-        await self._server.close()
+    async def aclose(self) -> None:
+        await self._server.aclose()
 
-    async def _read(self, call: Call, said: Message) -> Usage:
-        body = codec.join_object(codec.split_object(call.body) | {"max_tokens": b"1"})
-        return read_usage(await self._server.json(replace(call, body=body)), Usage())
+    async def _read(self, request: httpx.Request, said: Message) -> Usage:
+        body = codec.join_object(codec.split_object(request.content) | {"max_tokens": b"1"})
+        client = Client(str(request.url), self._server)
+        return read_usage(await client.json("POST", "", end_to_end(request.headers.raw), body), Usage())
 
-    def _other(self, call: Call) -> AbstractAsyncContextManager[Reply]:
-        return self._server.open(call)
+    async def _other(self, request: httpx.Request) -> httpx.Response:
+        return await self._server.handle_async_request(request)
 
 
-def _reply(body: Json, status: int = 200) -> Reply:
-    async def chunks() -> AsyncIterator[bytes]:
-        yield codec.dumps(body)
-
-    return Reply(status, {"content-type": "application/json"}, chunks())
+def _reply(body: Json, status: int = 200) -> httpx.Response:
+    return httpx.Response(status, headers=[JSON_TYPE], content=codec.dumps(body))
 
 
 def _items(body: bytes) -> list[bytes]:

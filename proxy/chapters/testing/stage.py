@@ -7,25 +7,26 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-import aiohttp
 import msgspec
 
 from chapters import codec
+from chapters.backends.client import Client
 from chapters.conversation.message import Message
 from chapters.dialects import DIALECTS
-from chapters.dialects.base import Prompt, server_error
+from chapters.dialects.base import Prompt
 from chapters.dialects.chat import prompt_fields
-from chapters.errors import ChaptersError
+from chapters.errors import ChaptersError, ServerError
+from chapters.headers import JSON_TYPE, Headers, bearer
 from chapters.http.run import running
 from chapters.settings import Settings
 from chapters.store.database import Store
 from chapters.testing.simulator import Scripted
 from chapters.testing.transcript import Transcript
 from chapters.usage import report
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 
 THINKING_SECONDS = 30  # that a person takes over a reply, during which the server is free
-# Whatever would reach beyond the rehearsal, or change what it is.
+# Whatever would reach beyond the scratch proxy, or change what it is.
 _APART = ("host", "key", "project", "shadow", "record", "replay", "enrich")
 
 
@@ -34,7 +35,8 @@ class Stage:
     address: str
     store: Store
     server: Scripted
-    client: aiohttp.ClientSession
+    client: Client
+    headers: Headers
 
     async def ask(self, transcript: Transcript, at: int, model: str, first: Sequence[Message] = ()) -> float:
         """Send the history before message `at`. The model says `first`, then that message. Returns the seconds."""
@@ -44,31 +46,30 @@ class Stage:
         self.server.used.clear()
         fields = prompt_fields(Prompt(transcript.header, transcript.messages[:at])) | {"model": codec.dumps(model)}
         before, began = asyncio.all_tasks(), time.monotonic()
-        async with self.client.post(self.address + DIALECTS["chat"].path, data=codec.join_object(fields)) as response:
-            body = await response.read()
+        try:
+            await self.client.json("POST", DIALECTS["chat"].path, self.headers, codec.join_object(fields))
+        except ServerError as error:
+            raise ChaptersError(f"The request for message m{at + 1} of {transcript.name} failed: {error}") from error
         seconds = time.monotonic() - began
-        if response.status != 200:
-            reason = server_error(codec.loads(body), response.status)
-            raise ChaptersError(f"The request for message m{at + 1} of {transcript.name} failed: {reason}")
         # While the person reads, the proxy gets on with whatever the request set going.
         while not reply.calls and (started := asyncio.all_tasks() - before):
             if (await asyncio.wait(started, timeout=THINKING_SECONDS))[1]:
                 break
         return seconds
 
-    def reports(self, latest: int) -> list[Report]:
+    def reports(self, latest: int) -> list[RequestStats]:
         return report.latest(self.store, latest)
 
 
 @asynccontextmanager
 async def staged(settings: Settings, server: Scripted, api_key: str = "") -> AsyncIterator[Stage]:
-    headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
+    headers = [JSON_TYPE, *bearer(api_key)]
     with tempfile.TemporaryDirectory(prefix="chapters-", ignore_cleanup_errors=True) as scratch:
         defaults = {name: getattr(Settings(), name) for name in _APART}
         settings = msgspec.structs.replace(settings, store=scratch, **defaults)
-        connector = aiohttp.TCPConnector(force_close=True)  # so that no task outlives its request
-        async with (
-            aiohttp.ClientSession(connector=connector, headers=headers, timeout=aiohttp.ClientTimeout()) as client,
-            running(settings, server) as address,
-        ):
-            yield Stage(address, Store(settings.store_path, readonly=True), server, client)
+        async with running(settings, server) as address:
+            client = Client(address)
+            try:
+                yield Stage(address, Store(settings.store_path, readonly=True), server, client, headers)
+            finally:
+                await client.close()

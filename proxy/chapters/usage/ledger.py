@@ -10,6 +10,7 @@ from dataclasses import replace
 from chapters import codec
 from chapters.dialects.base import Round
 from chapters.errors import StoreError
+from chapters.store import requests
 from chapters.store.database import Store
 from chapters.store.views import Views
 from chapters.usage import report
@@ -18,7 +19,7 @@ from chapters.usage.metrics import Metrics
 from chapters.usage.miss import Miss
 from chapters.usage.recent import Recent
 from chapters.usage.record import Record, Sent
-from chapters.usage.report import Report
+from chapters.usage.report import RequestStats
 from chapters.usage.trace import Trace, archived, trace_of
 from chapters.usage.warming import Warmed, Warming
 
@@ -43,8 +44,9 @@ class Ledger:
         """Called on the event loop, before the server is asked."""
         self.live[id(record)] = record
 
-    def close(self, record: Record) -> None:
+    def close(self, record: Record, status: int) -> None:
         """Called in a worker thread, before the reply's last bytes go out."""
+        record.status = status
         with self._lock:
             self.live.pop(id(record), None)
             finished = self._judge(record)
@@ -55,7 +57,7 @@ class Ledger:
         except StoreError as error:
             log.warning("%s", error)
 
-    def _judge(self, record: Record) -> Report:
+    def _judge(self, record: Record) -> RequestStats:
         cached = record.usage.cached
         warmed = Warmed() if cached is None else self.warming.claim(record.history.conversation, cached)
         finished = _report(record, warmed.tokens)
@@ -81,7 +83,8 @@ class Ledger:
                 prefill = usage.prefill_seconds and usage.prefill_seconds + ahead.seconds
                 prefill = prefill or (record.first_token if len(record.sent) == 1 else None)
                 misses += diagnose(last, now, usage.cached - ahead.awaited, prefill, self._meanwhile(last, record))
-            traces.append(last := now)
+            traces.append(now)
+            last = now
         if traces:
             self._recent.add(traces[-1], history)
         elif record.status == 499:
@@ -102,25 +105,21 @@ class Ledger:
         if len(history.keys) == 1 or len(first.prompt.messages) != len(first.view.entries):
             return None
         try:
-            row = self._store.one(
-                "SELECT view, prompt, r.length, key, v.length AS admitted FROM requests r JOIN views v ON v.id = view"
-                " WHERE r.conversation = ? AND model = ? AND prompt ORDER BY r.id DESC LIMIT 1",
-                [history.conversation, codec.printable(record.model)],
-            )
-            if not row or row["key"] not in history.keys[row["admitted"] - 1 : row["admitted"]]:
+            last = requests.last_counted(self._store, history.conversation, record.model)
+            if not last or last.key not in history.keys[last.admitted - 1 : last.admitted]:
                 return None
-            view = Views(self._store).load(row["view"])
+            view = Views(self._store).load(last.view)
         except StoreError:
             return None
         prompt = replace(first.prompt, header=view.header, messages=view.messages(history.messages))
-        sent = Sent(prompt, view, row["prompt"], Round())
-        return replace(trace_of(sent, replace(history, keys=history.keys[: row["length"]]), record.model), time=0.0)
+        sent = Sent(prompt, view, last.prompt, Round())
+        return replace(trace_of(sent, replace(history, keys=history.keys[: last.length]), record.model), time=0.0)
 
 
-def _report(record: Record, warmed: int) -> Report:
+def _report(record: Record, warmed: int) -> RequestStats:
     usage, first = record.usage, record.sent[0] if record.sent else None
     all_cached = _total(sent.round.usage.cached for sent in record.sent)
-    return Report(
+    return RequestStats(
         time=record.time,
         conversation=record.history.conversation,
         length=len(record.history.messages),

@@ -1,7 +1,8 @@
-"""What happened during one request from a harness. The exchange fills this in as it goes."""
+"""What happened during one request from a harness. The engine reports events to it, and never reads it."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from chapters.conversation.identity import History
 from chapters.dialects.base import Prompt, Round, Usage
@@ -21,7 +22,7 @@ class Sent:
 
 @dataclass
 class Record:
-    """`sent` has an item for each round that the server answered. Token pairs are (before, after)."""
+    """The events of one request. `sent` has each round that the server answered. Token pairs are (before, after)."""
 
     history: History
     model: str
@@ -35,6 +36,29 @@ class Record:
     recalls: int = 0
     overflows: int = 0
     first_token: float | None = None
+
+    def sending(self, prompt: Prompt, view: View, metered: int, answer: Round, window: int | None) -> None:
+        self.sent.append(Sent(prompt, view, metered, answer))
+        self.window = window
+
+    def refused(self) -> None:
+        """The last prompt was turned away, and will be sent again."""
+        self.sent.pop()
+
+    def generating(self) -> None:
+        if self.first_token is None:
+            self.first_token = time.monotonic() - self.began
+
+    def fitted(
+        self, continuations: Sequence[tuple[int, int]], overflows: int, deferrals: Sequence[tuple[int, int, int]]
+    ) -> None:
+        """What it took to make the history fit."""
+        self.continuations, self.overflows, self.deferrals = list(continuations), overflows, list(deferrals)
+
+    def saved(self, view: View | None) -> None:
+        """The first prompt's view has been stored, and so has an id."""
+        if view and self.sent:
+            self.sent[0] = replace(self.sent[0], view=view)
 
     @property
     def usage(self) -> Usage:

@@ -68,9 +68,6 @@ class RequestStats:
         return " | ".join(filter(None, parts))
 
 
-Report = RequestStats  # the name that the ledger and the demo still import
-
-
 def save(store: Store, report: RequestStats) -> None:
     row = vars(report) | {"parts": json.dumps(report.parts)}
     row["events"] = json.dumps({name: row.pop(name) for name in _EVENTS})

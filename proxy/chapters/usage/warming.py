@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from chapters.backends.prefill import Prefill
+from chapters.backends.servers.prefill import Prefill
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Warming:
         self._unclaimed: dict[str, list[tuple[Prefill, bool]]] = {}
 
     def begin(self, conversation: str, awaited: bool) -> Prefill:
-        self._unclaimed.setdefault(conversation, []).append((read := Prefill(), awaited))
+        read = Prefill()
+        self._unclaimed.setdefault(conversation, []).append((read, awaited))
         return read
 
     def claim(self, conversation: str, cached: int) -> Warmed:

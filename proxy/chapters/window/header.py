@@ -3,6 +3,7 @@
 import re
 
 from chapters.conversation.message import PromptHeader
+from chapters.window.view import View
 
 _BILLING = re.compile(r"^x-anthropic-billing-header:.*\n?", re.M)
 _DATED = re.compile(
@@ -26,10 +27,13 @@ def can_keep(kept: PromptHeader, sent: PromptHeader) -> bool:
     return same_shape and _timeless(kept.text) == _timeless(sent.text)
 
 
-def date_notice(kept: PromptHeader, sent: PromptHeader) -> str:
-    """What to tell the model when the header that it sees has an old date. The time of day is not worth tokens."""
-    before = _dates(kept.text)
-    return next((f"[The date is now {date}.]" for date in _dates(sent.text) if date not in before), "")
+def date_notice(view: View, sent: PromptHeader) -> str:
+    """What to tell the model, once, when the header that it sees has an old date. The time of day is not worth it."""
+    if view.header == sent:
+        return ""
+    before = _dates(view.header.text)
+    notice = next((f"[The date is now {date}.]" for date in _dates(sent.text) if date not in before), "")
+    return "" if any(notice in entry.note for entry in view.entries) else notice
 
 
 def _timeless(text: str) -> str:

@@ -14,7 +14,7 @@ from chapters.window import quoting
 from chapters.window.context import RECALL_LINE, RECALL_TOOL, Context
 from chapters.window.segmentation import failures, one_line
 from chapters.window.stubs import deferred
-from chapters.window.view import Chapter, Entry, Form
+from chapters.window.view import Chapter, Entry, Form, View
 
 TITLE = "## Conversation TOC"
 _LISTED = 16  # chapters that keep a line of their own
@@ -80,6 +80,10 @@ def opening_digest(messages: Sequence[Message]) -> str:
     """Harnesses renew the instructions that they put at the start. A TOC that quotes the old ones is out of date."""
     opening = takewhile(lambda message: not message.from_model, messages[:8])
     return sha256(encode("".join(message.text.strip()[:100_000] for message in opening)))[:16]
+
+
+def is_outdated(view: View, messages: Sequence[Message]) -> bool:
+    return bool(view.gauge.opening) and view.gauge.opening != opening_digest(messages)
 
 
 def chapter_line(chapter: Chapter, length: int = 1) -> str:

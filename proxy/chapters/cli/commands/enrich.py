@@ -3,6 +3,7 @@ import click
 from chapters.cli import output
 from chapters.cli.options import as_json, with_settings
 from chapters.settings import Settings
+from chapters.store import enrichments
 
 
 @click.group("enrich")
@@ -26,7 +27,7 @@ def run(settings: Settings, limit: int | None, retry: bool, now: bool, as_json: 
     from chapters.features import enrichment
     from chapters.store.database import Store
 
-    chosen = enrichment.waiting(Store(settings.store_path, readonly=True), settings.project, retry)[:limit]
+    chosen = enrichments.waiting(Store(settings.store_path, readonly=True), settings.project, retry)[:limit]
     outcomes = []
 
     async def each() -> None:

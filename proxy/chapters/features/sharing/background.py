@@ -9,16 +9,17 @@ import logging
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from aiohttp import web
-
 from chapters import codec
-from chapters.engine.services import SERVICES, Services
+from chapters.engine.engine import Engine
+from chapters.engine.hooks import Addon
 from chapters.errors import ChaptersError, reportable
 from chapters.features import enrichment
+from chapters.features.sharing import tables
+from chapters.store import chapters, enrichments
+from chapters.store.database import Store
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,6 @@ _SETTLED = 3.0  # without a change, or without a request, before work starts
 _LONGEST_DELAY = 60.0  # however changes keep coming
 _BETWEEN_PULLS = 300.0
 _FIRST_RETRY = 5.0
-
-# Cheap, and different whenever there may be something to push.
-_CHANGES = """SELECT project, url, owners, (SELECT count(*) || ' ' || coalesce(max(rowid), 0) FROM chapters),
-    (SELECT max(rowid) FROM enrichments), (SELECT total(approved) FROM rules),
-    (SELECT group_concat(spelling || topic) FROM merges WHERE origin = '') FROM remotes"""
 
 
 @dataclass
@@ -55,14 +51,19 @@ class Schedule:
         self.due = now + (_BETWEEN_PULLS if succeeded else min(_FIRST_RETRY * 2 ** (self.failures - 1), _BETWEEN_PULLS))
 
 
-class _Background:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._schedules: dict[str, Schedule] = {}
-        self._pushed: set[str] = set()
+class Syncing(Addon):
+    """Syncs each linked project when it has changed, and pulls now and then. `pushed` collects those that did."""
 
-    async def share(self) -> None:
-        for project, *mark in await asyncio.to_thread(self._services.store.all, _CHANGES):
+    def __init__(self, engine: Engine) -> None:
+        self._store = engine.store
+        self._schedules: dict[str, Schedule] = {}
+        self.pushed: set[str] = set()
+
+    async def run(self) -> None:
+        await _repeat(self._sync_what_is_due)
+
+    async def _sync_what_is_due(self) -> None:
+        for project, mark in (await asyncio.to_thread(_change_marks, self._store)).items():
             schedule = self._schedules.setdefault(project, Schedule())
             schedule.observe(mark, time.monotonic())
             if time.monotonic() >= schedule.due:
@@ -70,36 +71,6 @@ class _Background:
                 if not (succeeded or schedule.failures):
                     log.warning("Cannot sync %s, and will keep trying. `chapters link` says why.", project)
                 schedule.ran(succeeded, time.monotonic())
-
-    async def enrich(self) -> None:
-        store, settings, idle = self._services.store, self._services.settings, self._services.idle
-        if idle.requests or time.monotonic() - idle.since < _SETTLED:
-            return
-        quiet_since = idle.since
-        if await asyncio.to_thread(enrichment.endangers_cache, store, settings):
-            return
-        for project in [""] if settings.enrich == "idle" else list(self._pushed):
-            chosen = await asyncio.to_thread(enrichment.waiting, store, project)
-            if chosen and (idle.since != quiet_since or not await self._attempt(chosen)):
-                return
-            self._pushed.discard(project)
-        await asyncio.sleep(_SETTLED)
-
-    async def _attempt(self, chosen: list[str]) -> bool:
-        finished = False
-
-        async def job() -> None:
-            nonlocal finished
-            async with enrichment.enricher(self._services.store, self._services.settings) as model:
-                for chapter in chosen:
-                    await model.enrich(chapter)
-            finished = True
-
-        if task := self._services.idle.attempt(job):
-            await asyncio.wait([task])
-            if not (finished or task.cancelled()):  # the server is down, or refuses us
-                await asyncio.sleep(_BETWEEN_PULLS)
-        return finished
 
     async def _sync(self, project: str) -> bool:
         # -P keeps the working folder, which may be any repository, off the import path.
@@ -110,7 +81,7 @@ class _Background:
             "sync",
             "--json",
             f"--project={project}",
-            f"--store={self._services.store.root}",
+            f"--store={self._store.root}",
         ]
         process = await asyncio.create_subprocess_exec(
             sys.executable, *words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -122,24 +93,58 @@ class _Background:
                 process.kill()
                 await process.wait()
         if process.returncode == 0 and any(done["pushed"] for done in codec.loads(report)):
-            self._pushed.add(project)
+            self.pushed.add(project)
         return process.returncode == 0
 
 
-def setup(app: web.Application) -> None:
-    app.cleanup_ctx.append(_running)
+class Enriching(Addon):
+    """Has a model label chapters while the proxy is idle: all of them, or those of the projects in `pushed`."""
+
+    def __init__(self, engine: Engine, pushed: set[str]) -> None:
+        self._engine = engine
+        self._pushed = pushed
+
+    async def run(self) -> None:
+        settings = self._engine.settings
+        if settings.enrich != "off" and not (settings.replay and enrichment.shares_server(settings)):
+            await _repeat(self._enrich_if_idle)
+
+    async def _enrich_if_idle(self) -> None:
+        store, settings, idle = self._engine.store, self._engine.settings, self._engine.idle
+        if idle.requests or time.monotonic() - idle.since < _SETTLED:
+            return
+        quiet_since = idle.since
+        if await asyncio.to_thread(enrichment.endangers_cache, store, settings):
+            return
+        for project in [""] if settings.enrich == "idle" else list(self._pushed):
+            chosen = await asyncio.to_thread(enrichments.waiting, store, project)
+            if chosen and (idle.since != quiet_since or not await self._attempt(chosen)):
+                return
+            self._pushed.discard(project)
+        await asyncio.sleep(_SETTLED)
+
+    async def _attempt(self, chosen: list[str]) -> bool:
+        finished = False
+
+        async def job() -> None:
+            nonlocal finished
+            async with enrichment.enricher(self._engine.store, self._engine.settings) as model:
+                for chapter in chosen:
+                    await model.enrich(chapter)
+            finished = True
+
+        task = self._engine.idle.attempt(job)
+        if task:
+            await asyncio.wait([task])
+            if not (finished or task.cancelled()):  # the server is down, or refuses us
+                await asyncio.sleep(_BETWEEN_PULLS)
+        return finished
 
 
-async def _running(app: web.Application) -> AsyncIterator[None]:
-    settings, background = app[SERVICES].settings, _Background(app[SERVICES])
-    enriches = settings.enrich != "off" and not (settings.replay and enrichment.shares_server(settings))
-    jobs = [background.share, background.enrich] if enriches else [background.share]
-    tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
-    yield
-    for task in tasks:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
+def _change_marks(store: Store) -> dict[str, object]:
+    """For each linked project, a cheap value that is different whenever there may be something to push."""
+    marks = tables.change_marks(store)
+    return {project: (mark, chapters.revision(store)) for project, mark in marks.items()}
 
 
 async def _repeat(job: Callable[[], Awaitable[None]]) -> None:

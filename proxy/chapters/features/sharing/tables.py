@@ -32,6 +32,13 @@ def remotes(store: Store, project: str = "") -> list[RemoteRow]:
     return [RemoteRow(*row) for row in store.all(query, [project])]
 
 
+def change_marks(store: Store) -> dict[str, tuple[object, ...]]:
+    """Return, for each linked project, values that change with its link, labels, rules and vocabulary."""
+    query = """SELECT project, url, owners, (SELECT max(rowid) FROM enrichments), (SELECT total(approved) FROM rules),
+        (SELECT group_concat(spelling || topic) FROM merges WHERE origin = '') FROM remotes"""
+    return {project: tuple(mark) for project, *mark in store.all(query)}
+
+
 def save_remote(store: Store, project: str, url: str, owners: Sequence[str]) -> None:
     """Link a project, as one that has not been synced yet."""
     query = "INSERT OR REPLACE INTO remotes VALUES (?, ?, ?, NULL, NULL, NULL)"

@@ -4,11 +4,13 @@
 should archived text ever reach the page as markup, the browser still runs nothing and sends nothing away.
 """
 
-import asyncio
 from functools import cache
 from importlib.resources import files
 
-from aiohttp import web
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+from starlette.types import Message, Send
 
 from chapters.errors import ChaptersError
 from chapters.http.dashboard import api
@@ -27,23 +29,27 @@ _HEADERS = {
 }
 
 
-def setup(app: web.Application) -> None:
-    app.router.add_get("/chapters", _to_page)
-    app.router.add_get("/chapters/", _file)
-    app.router.add_get("/chapters/static/{name}", _file)
-    app.router.add_routes(api.routes)
-    app.on_response_prepare.append(_protect)
+def protected(send: Send) -> Send:
+    """`send`, adding the page's policy to a response's headers."""
+
+    async def send_with_policy(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            policy = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
+            message["headers"] = [*message["headers"], *policy]
+        await send(message)
+
+    return send_with_policy
 
 
-async def _to_page(_: web.Request) -> web.Response:
-    raise web.HTTPFound("/chapters/")
+def _to_page(request: Request) -> Response:
+    return RedirectResponse(f"{request.scope.get('root_path', '')}/chapters/", 302)
 
 
-async def _file(request: web.Request) -> web.Response:
-    name, known = request.match_info.get("name", "index.html"), await asyncio.to_thread(_files)
-    if name not in known:
+def _file(request: Request) -> Response:
+    name = request.path_params.get("name", "index.html")
+    if name not in _files():
         raise ChaptersError("The proxy has no such page.", 404)
-    return web.Response(body=known[name], content_type=_TYPES[name.rpartition(".")[2]], charset="utf-8")
+    return Response(_files()[name], media_type=f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8")
 
 
 @cache
@@ -53,6 +59,9 @@ def _files() -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in found if file.name.rpartition(".")[2] in _TYPES}
 
 
-async def _protect(request: web.Request, response: web.StreamResponse) -> None:
-    if request.path.startswith("/chapters/"):
-        response.headers.update(_HEADERS)
+ROUTES = [
+    Route("/chapters", _to_page),
+    Route("/chapters/", _file),
+    Route("/chapters/static/{name}", _file),
+    *api.ROUTES,
+]

@@ -1,84 +1,84 @@
-"""The dashboard's data. Each route is a blocking function from the services and the URL's values to JSON."""
+"""The dashboard's data. Each route is a blocking function from the engine and the URL's values to JSON."""
 
-import asyncio
 import json
 from collections.abc import Callable, Mapping
 
-from aiohttp import web
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Message, artifact_id
-from chapters.engine.services import SERVICES, Services
+from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError
 from chapters.features.steering import table
+from chapters.http.routing import engine_of
 from chapters.recall import references
 from chapters.recall import tool as recall
-from chapters.store import catalog, lineage
+from chapters.search import lookup
+from chapters.store import artifacts, catalog, lineage, requests
 from chapters.store.views import Views
 from chapters.usage import report
 from chapters.usage.summary import Selection, summarise
 from chapters.window.view import Entry
 
 Values = Mapping[str, str]
-Answer = Callable[[Services, Values], object]
+Answer = Callable[[Engine, Values], object]
 
 _LISTED, _CHARTED, _HITS = 300, 240, 50
 _PAGE = 40_000  # characters
 _OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL, table.TOOL)}
 
-routes = web.RouteTableDef()
+ROUTES: list[Route] = []
 
 
-def route(method: str, path: str) -> Callable[[Answer], Answer]:
+def route(path: str) -> Callable[[Answer], Answer]:
     def register(answer: Answer) -> Answer:
-        @routes.route(method, f"/chapters/api/{path}")
-        async def handle(request: web.Request) -> web.Response:
-            services, values = request.app[SERVICES], {**request.query, **request.match_info}
-            text = await asyncio.to_thread(lambda: json.dumps(answer(services, values), default=vars))
-            return web.json_response(text=text)
+        def handle(request: Request) -> Response:  # Starlette runs it in a thread
+            data = answer(engine_of(request), {**request.query_params, **request.path_params})
+            return Response(json.dumps(data, default=vars), media_type="application/json")
 
+        ROUTES.append(Route(f"/chapters/api/{path}", handle))
         return answer
 
     return register
 
 
-@route("GET", "conversations")
-def _conversations(services: Services, _: Values) -> Json:
-    found = catalog.conversations(services.store, services.settings.project)
+@route("conversations")
+def _conversations(engine: Engine, _: Values) -> Json:
+    found = catalog.conversations(engine.store, engine.settings.project)
     return {"conversations": found[:_LISTED], "total": len(found)}
 
 
-@route("GET", "conversations/{id}")
-def _conversation(services: Services, values: Values) -> Json:
+@route("conversations/{id}")
+def _conversation(engine: Engine, values: Values) -> Json:
     """With the latest requests, or those before the request `before`."""
-    store, conversation = services.store, _find(services, values["id"])
+    store, conversation = engine.store, _find(engine, values["id"])
     before = _number(values, "before") or 1 << 62
-    requests = report.latest(store, _CHARTED + 1, "conversation = ? AND id < ?", [conversation.id, before])
+    listed = report.latest(store, _CHARTED + 1, "conversation = ? AND id < ?", [conversation.id, before])
     return {
         "conversation": conversation,
         "summary": summarise(store, Selection(conversation=conversation.id)),
-        "requests": [request.as_json() for request in requests[-_CHARTED:]],
-        "has_earlier": len(requests) > _CHARTED,
+        "requests": [request.as_json() for request in listed[-_CHARTED:]],
+        "has_earlier": len(listed) > _CHARTED,
     }
 
 
-@route("GET", "conversations/{id}/contents")
-def _contents(services: Services, values: Values) -> Json:
-    past = catalog.past(services.store, _find(services, values["id"]).id)
-    numbers = {key: number for number, key in enumerate(past.history.keys, 1)}
-    artifacts = [
-        {"ref": artifact_id(sha), "number": numbers[key], "mime": mime, "size": size}
-        for sha, key, mime, size in services.store.all("SELECT sha, key, mime, size FROM artifacts")
-        if key in numbers
+@route("conversations/{id}/contents")
+def _contents(engine: Engine, values: Values) -> Json:
+    past = references.load_past(engine.store, _find(engine, values["id"]).id)
+    cited = [
+        {"ref": artifact_id(stored.sha), "number": number, "mime": stored.mime, "size": stored.size}
+        for number, stored in artifacts.along(engine.store, past.history)
     ]
-    return {"chapters": past.chapters, "artifacts": sorted(artifacts, key=lambda each: each["number"])}
+    return {"chapters": past.chapters, "artifacts": cited}
 
 
-@route("GET", "conversations/{id}/text")
-def _text(services: Services, values: Values) -> Json:
+@route("conversations/{id}/text")
+def _text(engine: Engine, values: Values) -> Json:
     """One page of what `ref` leads to: the one numbered `page`, or else the one that holds `line` and `column`."""
-    past = catalog.past(services.store, _find(services, values["id"]).id)
+    past = references.load_past(engine.store, _find(engine, values["id"]).id)
     target = references.resolve(past, values.get("ref", ""))
     text = target.text(past)
     lines_before = text.split("\n", max(_number(values, "line") - 1, 0))[:-1]
@@ -90,35 +90,31 @@ def _text(services: Services, values: Values) -> Json:
     return {"ref": target.ref, "warning": target.warning, "page": page, "pages": pages, **shown}
 
 
-@route("GET", "search")
-def _search(services: Services, values: Values) -> list[Json]:
+@route("search")
+def _search(engine: Engine, values: Values) -> list[Json]:
     """The whole store, or the past of the `conversation` as recall sees it."""
-    if not (query := values.get("query", "").strip()):
+    query, name = values.get("query", "").strip(), values.get("conversation")
+    if not query:
         return []
-    if name := values.get("conversation"):
-        found = catalog.search_in(services.store, _find(services, name).id, query, _HITS)
+    if name:
+        found = lookup.search_in(engine.store, _find(engine, name).id, query, _HITS)
     else:
-        found = catalog.search(services.store, query, _HITS, services.settings.project)
+        found = lookup.search(engine.store, query, _HITS, engine.settings.project)
     return [vars(hit) | {"conversation": hit.source.conversation, "ref": f"m{hit.source.number}"} for hit in found]
 
 
-@route("GET", "requests/{id}/view")
-def _view(services: Services, values: Values) -> Json:
-    store = services.store
-    # The messages may have moved to a branch since, so the request's own conversation is not asked.
-    row = store.one(
-        "SELECT view, added_tools, m.conversation FROM requests r JOIN views v ON v.id = view"
-        " JOIN messages m USING (key) WHERE r.id = ?",
-        [_number(values, "id")],
-    )
+@route("requests/{id}/view")
+def _view(engine: Engine, values: Values) -> Json:
+    store = engine.store
+    row = requests.view_of(store, _number(values, "id"))
     if not row:
         raise ChaptersError("No view is stored for this request. In shadow mode the server gets the history.", 404)
-    history = lineage.load(store, _find(services, row["conversation"]).id)
-    view = Views(store).load(row["view"])  # not the proxy's own, whose memory is for live conversations
+    history = lineage.load(store, _find(engine, row.conversation).id)
+    view = Views(store).load(row.view)  # not the proxy's own, whose memory is for live conversations
     return {
         "system": view.header.text,
         "tools": list(map(codec.loads, view.header.tools)),
-        "added_tools": [_OWN_TOOLS.get(name, name) for name in row["added_tools"].split()],
+        "added_tools": [_OWN_TOOLS.get(name, name) for name in row.added_tools.split()],
         "messages": [_shown(entry, entry.message(history.messages)) for entry in view.entries],
     }
 
@@ -127,8 +123,8 @@ def _shown(entry: Entry, message: Message) -> Json:
     return {"number": entry.number, "form": entry.form, "role": message.role, "text": message.document}
 
 
-def _find(services: Services, name: str) -> catalog.Conversation:
-    return catalog.find(services.store, name, services.settings.project)
+def _find(engine: Engine, name: str) -> catalog.Conversation:
+    return catalog.find(engine.store, name, engine.settings.project)
 
 
 def _number(values: Values, name: str) -> int:

@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator
 
 from chapters import codec
+from chapters.backends.client import Client
 from chapters.backends.model import Backend, Model
-from chapters.backends.transport import Call, Http, Transport
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects.base import Prompt
 from chapters.dialects.chat import prompt_fields
 from chapters.errors import ChaptersError, ServerError
+from chapters.headers import JSON_TYPE, Headers, bearer
 from chapters.settings import Settings
 from chapters.usage.doctor.check import Check
 from chapters.usage.doctor.probe import probe_cache
@@ -18,48 +19,47 @@ _SMALL_WINDOW = 16_384  # the system prompt and tools of most harnesses take hal
 
 
 async def examine(settings: Settings, name: str, api_key: str, probe: bool) -> list[Check]:
-    transport, checks = Http(settings.server_root), []
-    headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
+    client, checks = Client(settings.server_root), []
     try:
-        async for check in _checks(Backend(transport, settings), name, headers, probe):
+        async for check in _checks(Backend(client, settings.window), name, [JSON_TYPE, *bearer(api_key)], probe):
             checks.append(check)
     except ChaptersError as error:
         remedies = dict.fromkeys((401, 403), "give its key with --api-key") | {502: "start it, or give --upstream"}
         checks.append(Check("server", "fail", str(error), remedies.get(error.status, "")))
     finally:
-        await transport.close()
+        await client.close()
     return checks
 
 
-async def _checks(backend: Backend, name: str, headers: dict[str, str], probe: bool) -> AsyncIterator[Check]:
-    transport = backend.transport
-    if not (name or probe) and await _props(transport, headers, "role") == "router":
+async def _checks(backend: Backend, name: str, headers: Headers, probe: bool) -> AsyncIterator[Check]:
+    client = backend.client
+    if not (name or probe) and await _props(client, headers, "role") == "router":
         raise ChaptersError("This is a router, and asking it about a model loads that one. Name it with --model.")
-    model = await backend.model(name or await _first_model(transport, headers), headers)
-    yield Check("server", "ok", f"{model.knowledge.found.kind} at {backend.settings.server_root}, model {model.name}")
+    model = await backend.model(name or await _first_model(client, headers), headers)
+    yield Check("server", "ok", f"{model.server.name} at {client.root}, model {model.name}")
     yield _window(model)
     yield await _counting(model)
-    if model.is_llama:
-        yield _slots(await _props(transport, headers, "total_slots"))
-        for check in await check_template(transport, model.name, headers):
+    if model.server.can_render:
+        yield _slots(await _props(client, headers, "total_slots"))
+        for check in await check_template(model):
             yield check
     if probe:
-        async for check in probe_cache(transport, model.name, headers):
+        async for check in probe_cache(client, model.name, headers):
             yield check
     else:
         yield Check("cache", "skip", "not tested, since that may evict a live conversation", "add --probe to test it")
 
 
-async def _first_model(transport: Transport, headers: dict[str, str]) -> str:
-    match await transport.json(Call("GET", "/v1/models", headers)):
+async def _first_model(client: Client, headers: Headers) -> str:
+    match await client.json("GET", "/v1/models", headers):
         case {"data": [{"id": str(name)}, *_]}:
             return name
     raise ChaptersError("The server lists no model. Name one with --model.")
 
 
-async def _props(transport: Transport, headers: dict[str, str], name: str) -> object:
+async def _props(client: Client, headers: Headers, name: str) -> object:
     try:
-        props = await transport.json(Call("GET", "/props", headers))
+        props = await client.json("GET", "/props", headers)
     except ServerError:
         return None
     return props.get(name) if isinstance(props, dict) else None

@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from chapters import codec
-from chapters.backends.transport import Call, Transport
+from chapters.backends.client import Client
 from chapters.conversation.identity import History, Scope, extend
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects.base import Prompt, Round, Usage
 from chapters.dialects.chat import prompt_fields
 from chapters.dialects.chat_relay import read_usage
+from chapters.headers import Headers
 from chapters.usage.diagnosis import Meanwhile, diagnose
 from chapters.usage.doctor.check import Check, header, turn
 from chapters.usage.miss import Cause
@@ -29,13 +30,13 @@ class _Answer:
     usage: Usage
 
 
-async def probe_cache(transport: Transport, model: str, headers: dict[str, str]) -> AsyncIterator[Check]:
+async def probe_cache(client: Client, model: str, headers: Headers) -> AsyncIterator[Check]:
     """The server reads 5,000 tokens or so, and more if it misses. No prompt is sent twice, which can abort it."""
     head = header(f"Audit {secrets.token_hex(4)}. {_SENTENCE * 50}", tools=False)
 
     async def ask(messages: Sequence[Message]) -> _Answer:
         body = codec.join_object(prompt_fields(Prompt(head, messages)) | _REPLY | {"model": codec.dumps(model)})
-        usage = read_usage(await transport.json(Call("POST", "/v1/chat/completions", headers, body)), Usage())
+        usage = read_usage(await client.json("POST", "/v1/chat/completions", headers, body), Usage())
         return _Answer(_trace(head, messages, usage), usage)
 
     # Longer than a sliding window of 1,024 and the 516 tokens before its end at which llama.cpp keeps a checkpoint.
@@ -46,7 +47,8 @@ async def probe_cache(transport: Transport, model: str, headers: dict[str, str])
         remedy = "start vLLM with --enable-prompt-tokens-details, or SGLang with --enable-cache-report"
         yield Check("cache", "warn", "the server does not report cached tokens, so misses go unnamed", remedy)
         return
-    if (growing := _judge("cache", first, second, Meanwhile())).verdict != "ok":
+    growing = _judge("cache", first, second, Meanwhile())
+    if growing.verdict != "ok":
         remedy = "drop llama-server's --no-cache-prompt, or give vLLM --enable-prefix-caching"
         yield Check("cache", "fail", "the server read a conversation again that had only grown", remedy)
         return
@@ -61,7 +63,8 @@ async def probe_cache(transport: Transport, model: str, headers: dict[str, str])
 def _judge(name: str, earlier: _Answer, now: _Answer, meanwhile: Meanwhile) -> Check:
     cached = now.usage.cached or 0
     misses = diagnose(earlier.trace, now.trace, cached, now.usage.prefill_seconds, meanwhile)
-    if miss := next((miss for miss in misses if miss.cause is not Cause.EDIT), None):  # the edit is the probe's own
+    miss = next((miss for miss in misses if miss.cause is not Cause.EDIT), None)  # the edit is the probe's own
+    if miss:
         return Check(name, "warn", f"missed {miss.cost}: {miss.detail}", miss.remedy)
     return Check(name, "ok", f"{cached:,} of {now.trace.tokens:,} tokens cached, as expected")
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from chapters import codec
-from chapters.backends.transport import Call, Transport
+from chapters.backends.model import Model
 from chapters.conversation.message import Message
 from chapters.dialects.base import Prompt
 from chapters.dialects.chat import prompt_fields
@@ -16,11 +16,10 @@ from chapters.usage.miss import REMEDIES, Cause
 _OTHER_TEMPLATE = "start llama-server with --jinja, and with --chat-template-file if the model's own has no tools"
 
 
-async def check_template(transport: Transport, model: str, headers: dict[str, str]) -> list[Check]:
+async def check_template(model: Model) -> list[Check]:
     async def render(messages: Sequence[Message]) -> str:
         fields = prompt_fields(Prompt(header("You keep the books.", tools=True), messages))
-        body = codec.join_object(fields | {"model": codec.dumps(model)})
-        return str((await transport.json(Call("POST", "/apply-template", headers, body)))["prompt"])
+        return await model.server.render(model.api, fields | {"model": codec.dumps(model.name)})
 
     opening = [Message("user", "Check the ledgers.")]
     working = [*opening, *step(1, reasoning="Sales come first.")]

@@ -13,7 +13,7 @@ export const steer = (conversation, verb, values) => post(`steer/${encodeURIComp
 
 async function call(path, options) {
   // Not relative to the page, whose address may hold a password that fetch would refuse.
-  const response = await fetch(`${location.origin}/chapters/${path}`, options);
+  const response = await fetch(`${location.origin}${location.pathname}${path}`, options);
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error.message);
   return answer;

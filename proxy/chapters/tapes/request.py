@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+import httpx
+
 from chapters import codec
-from chapters.backends.transport import Call
+from chapters.backends.client import WITHHELD
 from chapters.redaction import redact, redact_json
 
 Part = bytes  # one JSON value, encoded in one way only
@@ -24,7 +26,7 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
 
 
 @dataclass(frozen=True)
-class Question:
+class TapedRequest:
     """An array among the `fields` is a tuple of its items, so that requests can share them."""
 
     method: str
@@ -53,19 +55,35 @@ class Question:
         return {name: tuple(map(change, v)) if isinstance(v, tuple) else change(v) for name, v in self.fields.items()}
 
 
-def question_of(call: Call) -> Question:
-    keys = keys_of(call)
+@dataclass(frozen=True)
+class RawRequest:
+    """A request as it was sent. `path` is below the server's root, with any query. `keys` are the caller's."""
+
+    method: str
+    path: str
+    content_type: str
+    body: bytes
+    keys: tuple[str, ...]
+
+    @classmethod
+    def of(cls, request: httpx.Request, root: str) -> "RawRequest":
+        path = request.url.raw_path.removeprefix(httpx.URL(root).raw_path.rstrip(b"/")).decode()
+        return cls(request.method, path, request.headers.get("content-type", ""), request.content, _keys_of(request))
+
+
+def taped_form(call: RawRequest) -> TapedRequest:
+    keys = call.keys
     try:
         given = codec.split_object(call.body) if call.body else {}
         fields = {name: _field(name, data, keys) for name, data in given.items() if name not in _OF_THE_SESSION}
     except (ValueError, RecursionError):
         fields = {"": _opaque(call, keys)}
-    return Question(call.method, redact(call.path, keys), fields)
+    return TapedRequest(call.method, redact(call.path, keys), fields)
 
 
-def keys_of(call: Call) -> tuple[str, ...]:
+def _keys_of(request: httpx.Request) -> tuple[str, ...]:
     """The caller's own keys, which need not look like any. A dummy such as `local` is just a word."""
-    headers = *call.headers.items(), *call.withheld.items()
+    headers = httpx.Headers([*request.headers.raw, *request.extensions.get(WITHHELD, ())]).multi_items()
     values = (value.split()[-1:] for name, value in headers if _KEY_HEADER.search(name.lower()))
     return tuple(key for value in values for key in value if len(key) >= 8 and (len(key) > 15 or not key.isalpha()))
 
@@ -95,8 +113,8 @@ def _without_names(text: str) -> str:
     return _CONVERSATION.sub("<id>", _STORED_FILE.sub("<path>", text))
 
 
-def _opaque(call: Call, keys: tuple[str, ...]) -> Part:
+def _opaque(call: RawRequest, keys: tuple[str, ...]) -> Part:
     """A body that is not a JSON object. A form's boundary is random, so it does not count."""
-    boundary = call.headers.get("content-type", "").partition("boundary=")[2].strip('"')
+    boundary = call.content_type.partition("boundary=")[2].strip('"')
     body = call.body.replace(codec.encode(boundary), b"") if boundary else call.body
     return part_of(f"<not JSON, SHA-256 {codec.sha256(codec.encode(redact(body.decode('latin-1'), keys)))}>")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from chapters import codec
-from chapters.backends.transport import Reply
+from chapters.backends.client import Reply
 from chapters.dialects import sse
 
 
