@@ -30,7 +30,7 @@ def converse(dialect: str, examples: int, steps: int, start: int = 0, shrink: bo
         def begin(self, mood):
             choose = random.Random(f"{dialect} {start} {mood}").choice
             flavour, has_tools = choose(["llama", "llama", "vllm", "plain"]), choose([True, True, True, False])
-            carried = choose([{}, {"tail_tokens": 8000, "working_set_tokens": 4000}])
+            carried = choose([{}, {"preset": "gradual"}])
             self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
             self.world = World(Path(self.folder.name, "store"), dialect, flavour, choose(WINDOWS), has_tools, **carried)
 
