@@ -13,8 +13,8 @@ _CODE = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```|^`([^`\n]+)`$", re.M | re
 _THING = r"(?:password|passphrase|token|(?:api|access|secret|license)[-_ ]?key|client[-_ ]?secret)"
 _PLACEHOLDER = re.compile(
     rf"(?:<|(?<!\$)\{{\{{)(?:[a-z]+[-_ ]){{0,3}}{_THING}(?:>|\}}\}})"
-    rf"|(?<![\w$<{{./-])(?:(?:your|my|some)[-_]?(?:[a-z]+[-_]){{0,2}}(?:secret)?{_THING}(?:[-_]here)?"
-    r"|my-secret-pw|change[-_]?me|s3cr3t|supersecret)(?![\w>}(./-]|\s*[=:] )",
+    rf"|(?<![\w$<{{./-])(?<!\[[\"'])(?:(?:your|my|some)(?:[-_](?:[a-z]+[-_]){{0,2}})?(?:secret)?{_THING}(?:[-_]here)?"
+    r"|my-secret-pw|change[-_]?me|s3cr3t|supersecret)(?![\w>}(./-]|\s*[=:])",
     re.I,
 )
 

@@ -8,7 +8,7 @@ from random import Random
 ALPHANUMERIC = string.ascii_letters + string.digits
 URL_SAFE = ALPHANUMERIC + "-_"
 HEX = "0123456789abcdef"
-WORDS = "amber falcon river maple tiger winter copper dragon lunar pepper walnut harbor velvet rocket monkey".split()
+WORDS = "amber falcon river maple tiger winter copper dragon lunar pepper walnut harbor velvet rocket monkey"
 
 
 def drawn(random: Random, alphabet: str, length: int) -> str:
@@ -17,7 +17,7 @@ def drawn(random: Random, alphabet: str, length: int) -> str:
 
 def password(random: Random) -> str:
     """Half are as a password manager makes them, and half as a person does."""
-    one, two, three = random.sample(WORDS, 3)
+    one, two, three = random.sample(WORDS.split(), 3)
     return random.choice(
         [
             drawn(random, ALPHANUMERIC, random.randint(12, 24)),

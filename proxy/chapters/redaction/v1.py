@@ -1,7 +1,7 @@
-"""The one redactor, for whatever is made to leave the store: tapes, published files, hits from another conversation.
+"""The redactor that version 1 tapes were written with. It is part of their format, so it must not change.
 
-A marker names only the kind of secret, so it is the same on every machine and confirms no guess. Lines keep their
-numbers. Each pattern starts at a word's edge and never backtracks far, which keeps the time linear.
+Such a tape holds requests as this module left them, and a request matches only if it loses the same text again.
+Nothing else may use it: it misses common secrets and alters ordinary code.
 """
 
 import json
