@@ -133,7 +133,7 @@ def _assigned(name: str, before: str, found: re.Match[str]) -> tuple[int, str, F
     if is_in_address or not _LINE_END.match(text, start + len(value)):
         return start, value, "word"
     if found["sign"].startswith(":") and found["sign"] != ":=":
-        return start, value, "line" if line or not value.islower() or len(value) >= 10 else "word"
+        return start, value, "line" if line or not value.islower() or len(value) >= 8 else "word"
     # Code that assigns one variable to another is nearly always indented, and settings files are not.
     is_flush = line and not re.search(r"(?:^|[\r\n\t→])[+-]?(?:  |\t)[\s\w.]*\Z", before)
     is_variable = ("_" in value and value.isidentifier() and value.islower()) or (

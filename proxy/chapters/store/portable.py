@@ -1,12 +1,12 @@
 """A chapter as it may leave its conversation: redacted, with nothing in it that was derived from a secret."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from chapters import codec
 from chapters.conversation.message import artifact_id
-from chapters.redaction import redact
+from chapters.redaction import Redactor
 from chapters.store import blobs, chapters, frontmatter, labels
 from chapters.store.database import Store
 from chapters.store.labels import Labels
@@ -30,14 +30,20 @@ class Portable:
     artifacts: dict[str, str]
 
 
-def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int = LARGEST) -> Portable:
-    """Return a chapter redacted, without its binary artifacts and those of over `largest` bytes."""
-    body = frontmatter.split(blobs.get(store, chapters.file_sha(store, chapter)))[1]
+def of(store: Store, chapter: Chapter, redactor: Redactor | None = None, largest: int = LARGEST) -> Portable:
+    """Return a chapter redacted, without its binary artifacts and those of are left behind.
+
+    A secret found in any part goes from every part, as do those that `redactor` has learned elsewhere.
+    """
+    body = codec.decode(frontmatter.split(blobs.get(store, chapters.file_sha(store, chapter)))[1])
+    originals = {sha: _shareable(store, sha, largest) for _, sha in CITATION.findall(body)}
+    redactor = redactor or Redactor()
+    redactor.learn([body, *originals.values()])
     artifacts: dict[str, str] = {}
     changes: list[tuple[str, str]] = []
 
     def clean(text: str, rehash: Callable[[re.Match[str]], str]) -> str:
-        cleaned = _CITATION_OR_HASH.sub(rehash, _QUOTED_FRONTMATTER.sub(_LOCAL, redact(text, known)))
+        cleaned = _CITATION_OR_HASH.sub(rehash, _QUOTED_FRONTMATTER.sub(_LOCAL, redactor.text(text)))
         if cleaned != text:
             changes.append((text, cleaned))
         return codec.printable(cleaned)
@@ -49,22 +55,30 @@ def of(store: Store, chapter: Chapter, known: Collection[str] = (), largest: int
         return _LOCAL if stored or found[2] else found[0]
 
     def cited(found: re.Match[str]) -> str:
-        query = "SELECT 1 FROM artifacts WHERE sha = ? AND mime = 'text/plain' AND size <= ?"
         if not found[2]:
             return unhashed(found)
-        data = blobs.get(store, found[2]) if store.one(query, [found[2], largest]) else None
-        if data is None or _is_binary(data):
+        original = originals.get(found[2])
+        if original is None:
             return f"[Artifact, {found[1]}: not shared]"
-        text = clean(data.decode(errors="replace"), unhashed)
+        text = clean(original, unhashed)
         sha = codec.sha256(text.encode())
         artifacts[sha] = text
         return f"[Artifact {artifact_id(sha)}, {found[1]}](../../{artifact_path(sha)})"
 
-    text = clean(codec.decode(body), cited)
-    return Portable(_without_traces(labels.of(store, chapter), changes, known), text, artifacts)
+    text = clean(body, cited)
+    return Portable(_without_traces(labels.of(store, chapter), changes, redactor), text, artifacts)
 
 
-def _without_traces(found: Labels, changes: list[tuple[str, str]], known: Collection[str]) -> Labels:
+def _shareable(store: Store, sha: str, largest: int) -> str | None:
+    """Return an artifact's text, unless it is binary or too large."""
+    query = "SELECT 1 FROM artifacts WHERE sha = ? AND mime = 'text/plain' AND size <= ?"
+    if not store.one(query, [sha, largest]):
+        return None
+    data = blobs.get(store, sha)
+    return None if _is_binary(data) else data.decode(errors="replace")
+
+
+def _without_traces(found: Labels, changes: list[tuple[str, str]], redactor: Redactor) -> Labels:
     """Remove from labels the words that redaction took from the text. No pattern knows a secret once it is cut."""
     kept = _words(after for _, after in changes)
     removed = "\n".join(_words(before for before, _ in changes) - kept)
@@ -73,7 +87,7 @@ def _without_traces(found: Labels, changes: list[tuple[str, str]], known: Collec
         return "…" if word[0].lower() not in kept and word[0].lower() in removed else word[0]
 
     def clean(label: str) -> str:
-        label = _WORD.sub(checked, redact(label, known))
+        label = _WORD.sub(checked, redactor.text(label))
         return label if _WORD.search(label) else ""
 
     return found.edited(clean)

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from chapters import codec, redaction
+from chapters import codec
 from chapters.errors import ChaptersError
 from chapters.features.sharing import link, remote, state
+from chapters.redaction import secrets_in
 from chapters.search import index
 from chapters.store import frontmatter, portable, removal, rules
-from tests.archive.test_redaction import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
 from tests.features.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
-from tests.support.chat import call, log_text, result, says, user
+from tests.redaction.examples import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
+from tests.support.chat import call, log_text, result, says, step, user
 
 HEX = "9c1e5b7d" * 8
 MORE_TOKENS = [
@@ -220,8 +221,23 @@ def test_no_secret_reaches_a_git_object(here, server, repository):
     published = every_object(repository).lower()
     secrets = {value for _, value in planted if len(value) > 4} | {RANDOM[:7], HEX[:12]}
     assert [secret for secret in secrets if secret.lower().encode() in published] == []
-    kinds = {*redaction._FORMATS, *dict(redaction._AFTER), "secret"}
+    kinds = set(secrets_in(everything).values())
     assert [kind for kind in kinds if f"[redacted:{kind}]".encode() not in published] == []
+
+
+def test_a_secret_named_once_goes_from_the_whole_conversation(here, repository):
+    here.join(repository)
+    filler = [message for number in range(2, 12) for message in step(number, log_text(number, 300))]
+    named = step(12, f"{log_text(12, 300)}\nDB_PASSWORD=lunarwalnut\ngot pnu_{RANDOM} back")
+    opening = [user("Try lunarwalnut now."), *step(1, f"lunarwalnut was refused\n{log_text(1, 300)}")]
+    messages = [*opening, *filler, user("Look at the settings."), *named, says("Done.")]
+    here.hold(messages, chapter_tokens=600)
+    here.sync()
+
+    assert sum("/chapters/" in path for path in paths(repository)) > 1
+    published = every_object(repository)
+    assert b"Try [REDACTED:secret] now." in published and b"[REDACTED:secret] was refused" in published
+    assert b"lunarwalnut" not in published and RANDOM.lower().encode() not in published.lower()
 
 
 def test_no_published_hash_depends_on_a_secret(tmp_path, repository):
