@@ -184,12 +184,9 @@ def test_malformed_requests_are_refused_with_the_cause(harness):
         (b'{"messages": [1]}', "message"),
         (b'{"messages": [{"role": "user", "content": "\xff"}]}', "malformed"),
         (b'{"messages": ' + b"[" * 100_000, "malformed"),
-        (request_with({"role": "wizard"}), "role"),
-        (request_with(user(7)), "content"),
-        (request_with(user(["a"])), "content"),
-        (request_with({"role": "assistant", "tool_calls": [{}]}), "function"),
+        (request_with({"content": "Hi."}), "role"),
+        (request_with({"role": "assistant", "tool_calls": [7]}), "tool call"),
         (request_with(tools={}), "tools"),
-        (request_with(max_tokens="many"), "max_tokens"),
     ]:
         outcome = harness.post(body)
         assert outcome.status == 400, body[:100]

@@ -95,7 +95,7 @@ def test_an_edit_counts_as_seen_only_while_its_text_is_in_view():
     ("data", "reason"),
     [
         (b"role,content\n", "neither a tape nor"),
-        (b'{"messages": [{"role": "robot"}]}', "'role' must be one of"),
+        (b'{"messages": [{"role": 7}]}', "'role' must be a string"),
         (b'[{"role": "user", "content": "Hi"}]', "nothing to play"),
         (gzip.compress(b"[]" * 100, mtime=0)[:-9], "Cannot read"),
     ],

@@ -224,10 +224,6 @@ def expect(value: Any, kind: type[T], what: str, default: T | None = None) -> T:
     return value
 
 
-def field_of(fields: dict[str, bytes], name: str, kind: type[T], default: T) -> T:
-    return expect(codec.loads(fields.get(name, b"null")), kind, f"'{name}'", default)
-
-
 def array_of(fields: dict[str, bytes], name: str) -> list[bytes]:
     data = fields.get(name, b"null")
     if data != b"null" and not data.startswith(b"["):

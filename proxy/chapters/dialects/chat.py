@@ -6,14 +6,14 @@ from functools import lru_cache
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Message, Tool, ToolCall
-from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect, field_of
+from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect
 from chapters.dialects.chat_relay import REASONING, ChatRelay, error_body
 from chapters.dialects.content import read_content, write_content
 from chapters.dialects.envelope import Envelope
+from chapters.dialects.lenient import number_in, object_from, object_in, role_of, text_from
 from chapters.errors import ChaptersError
 
 _ENVELOPE = Envelope("messages", ("max_tokens", "max_completion_tokens"))
-_ROLES = {"developer": "system", "function": "tool"} | {role: role for role in ("system", "user", "assistant", "tool")}
 _TEMPLATE_FIELDS = ("model", "chat_template_kwargs", "tool_choice", "parallel_tool_calls", "reasoning_effort")
 
 
@@ -23,9 +23,8 @@ class Chat(Dialect):
 
     def parse(self, body: bytes) -> Request:
         fields = codec.split_object(body)
-        field_of(fields, "stream_options", dict, {})
-        structured = field_of(fields, "response_format", dict, {}).get("type", "text") != "text"
-        return _ENVELOPE.open(fields, structured, choices=field_of(fields, "n", int, 1))
+        structured = object_in(fields, "response_format").get("type", "text") != "text"
+        return _ENVELOPE.open(fields, structured, choices=number_in(fields, "n", 1))
 
     def read(self, items: Sequence[bytes]) -> Iterator[tuple[int, Message]]:
         return enumerate(map(read_message, items), 1)
@@ -33,7 +32,7 @@ class Chat(Dialect):
     def body(self, request: Request, prompt: Prompt, output_limit: int | None, extras: Json) -> bytes:
         fields = _ENVELOPE.close(request, prompt_fields(prompt), output_limit, extras)
         if request.stream:
-            options = field_of(fields, "stream_options", dict, {})
+            options = object_in(fields, "stream_options")
             fields["stream_options"] = codec.dumps(options | {"include_usage": True})
         return codec.join_object(fields)
 
@@ -66,19 +65,12 @@ def converted_message(role: str, said: Json) -> Json:
     return {"role": role, "content": ""} | {name: value for name, value in said.items() if value}
 
 
-def read_role(item: Json) -> str:
-    role = _ROLES.get(expect(item.get("role"), str, "a message's 'role'"))
-    if role is None:
-        raise ValueError(f"a message's 'role' must be one of {', '.join(sorted(_ROLES))}")
-    return role
-
-
 def read_message(item: bytes) -> Message:
     rest = expect(codec.loads(item), dict, "each message")
-    role = read_role(rest)
+    role = role_of(rest)
     text, media = read_content(rest.pop("content", None))
-    calls = tuple(map(_read_call, expect(rest.pop("tool_calls", None), list, "'tool_calls'", [])))
-    call_id = expect(rest.get("tool_call_id"), str, "'tool_call_id'", "")
+    calls = tuple(map(_read_call, expect(rest.pop("tool_calls", None) or [], list, "'tool_calls'")))
+    call_id = text_from(rest.get("tool_call_id"))
     thoughts = {name: rest[name] for name in REASONING if isinstance(rest.get(name), str)}
     rest |= dict.fromkeys(thoughts, "")  # the key stays, to say which name this harness uses
     return Message(role, text, calls, call_id, max(thoughts.values(), default=""), media, rest, item)
@@ -87,11 +79,11 @@ def read_message(item: bytes) -> Message:
 def write_message(message: Message) -> bytes:
     item: Json = {"role": message.role, **message.rest, "content": write_content(message)}
     if message.call_id:
-        item["tool_call_id"] = message.call_id
+        item.setdefault("tool_call_id", message.call_id)
     if message.reasoning:  # servers differ in which name they read
         item |= dict.fromkeys([name for name in REASONING if name in message.rest] or REASONING, message.reasoning)
     if message.calls:
-        item["tool_calls"] = [write_call(call) | call.rest for call in message.calls]
+        item["tool_calls"] = list(map(_write_as_sent, message.calls))
     return codec.dumps(item)
 
 
@@ -105,13 +97,21 @@ def write_tool(tool: Tool) -> bytes:
     return codec.dumps({"type": "function", "function": function})
 
 
+def _write_as_sent(call: ToolCall) -> Json:
+    if call.rest.get("type") != "custom":
+        return write_call(call) | call.rest
+    text = call.valid_values.get("input", call.arguments)
+    return {"id": call.id, **call.rest, "custom": {"name": call.name, "input": text}}
+
+
 def _read_call(entry: object) -> ToolCall:
+    """Read a tool call. A custom tool takes bare text, which stands here as its one argument."""
     rest = expect(entry, dict, "each tool call")
-    function = expect(rest.pop("function", None), dict, "a tool call's 'function'")
-    arguments = function.get("arguments")
-    return ToolCall(
-        expect(rest.pop("id", None), str, "a tool call's 'id'", ""),
-        expect(function.get("name"), str, "a tool call's name"),
-        arguments or "" if isinstance(arguments, str | None) else codec.dumps(arguments).decode(),
-        rest,
-    )
+    call_id = text_from(rest.pop("id", None))
+    if rest.get("type") == "custom":
+        custom = object_from(rest.pop("custom", None))
+        return ToolCall(call_id, text_from(custom.get("name")), "", rest).with_values(
+            {"input": custom.get("input", "")}
+        )
+    function = object_from(rest.pop("function", None))
+    return ToolCall(call_id, text_from(function.get("name")), text_from(function.get("arguments")), rest)

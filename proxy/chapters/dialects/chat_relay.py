@@ -7,7 +7,8 @@ from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import ToolCall
 from chapters.dialects import sse
-from chapters.dialects.base import Relay, Request, Usage, expect, field_of, server_error
+from chapters.dialects.base import Relay, Request, Usage, expect, server_error
+from chapters.dialects.lenient import object_in
 from chapters.errors import ChaptersError, ServerError
 
 REASONING = ("reasoning_content", "reasoning")
@@ -27,7 +28,7 @@ class _Draft:
 class ChatRelay(Relay):
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         super().__init__(request, hidden)
-        self._wants_usage = bool(field_of(request.fields, "stream_options", dict, {}).get("include_usage"))
+        self._wants_usage = bool(object_in(request.fields, "stream_options").get("include_usage"))
         self._envelope: Json = {"id": "chatcmpl-chapters", "created": 0, "model": request.model}
         self._opened = False
         self._drafts: list[_Draft] = []

@@ -3,15 +3,13 @@
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Media, Message
-from chapters.dialects.base import expect
+from chapters.dialects.lenient import text_from
 
 
 def parts_of(content: object) -> list[Json]:
-    if content is None or isinstance(content, str):
-        return [{"type": "text", "text": content}] if content else []
-    if not isinstance(content, list):
-        raise ValueError("a message's 'content' must be a string, an array of parts or null")
-    return [expect(part, dict, "each content part") for part in content]
+    """The content as an array of parts, in which bare text may stand for a part."""
+    parts = content if isinstance(content, list) else [] if content in (None, "") else [content]
+    return [part if isinstance(part, dict) else {"type": "text", "text": text_from(part)} for part in parts]
 
 
 def has_text(part: Json) -> bool:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import PromptHeader
-from chapters.dialects.base import Request, array_of, field_of
+from chapters.dialects.base import Request, array_of
 from chapters.dialects.content import texts_of
+from chapters.dialects.lenient import OTHER_ROLE, flag_in, number_in, role_of, text_in
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,17 @@ class Envelope:
         if _is_item(system):
             raise ValueError(f"'{self.system}' must be a string or an array")
         apart = [] if system == b"null" else [system]
-        leading = next((index for index, item in enumerate(items) if not _is_system(item)), len(items))
-        limits = (field_of(fields, name, int, 0) for name in self.limits)
+        leading = _count_leading(items)
+        limits = (number_in(fields, name, 0) for name in self.limits)
+        stream = flag_in(fields, "stream")
+        if fields.get("stream", b"null") != b"null":  # servers differ on "true" and 1, and the reply must be readable
+            fields = fields | {"stream": codec.dumps(stream)}
         return Request(
             fields | {self.history: b""},
             _header((*apart, *items[:leading]), fields.get("tools", b"null")),
             items[leading:],
-            model=field_of(fields, "model", str, ""),
-            stream=field_of(fields, "stream", bool, False),
+            model=text_in(fields, "model"),
+            stream=stream,
             output_limit=min((limit for limit in limits if limit > 0), default=None),
             choices=choices,
             structured=structured,
@@ -50,7 +55,7 @@ class Envelope:
         """The request with another prompt, asking for no more output than `limit`."""
         fields = {name: codec.dumps(value) for name, value in extras.items()} | request.fields | prompt
         for name in self.limits:
-            if limit is not None and field_of(fields, name, int, 0) > limit:
+            if limit is not None and number_in(fields, name, 0) > limit:
                 fields[name] = b"%d" % limit
         return fields
 
@@ -60,9 +65,18 @@ def _is_item(part: bytes) -> bool:
     return part.startswith(b"{")
 
 
-def _is_system(item: bytes) -> bool:
-    may_be = b'"system"' in item or b'"developer"' in item
-    return may_be and _is_item(item) and codec.split_object(item).get("role") in (b'"system"', b'"developer"')
+def _count_leading(items: Sequence[bytes]) -> int:
+    """How many items belong to the header: system messages, and a template's own roles before the first request."""
+    roles = list(takewhile(("system", OTHER_ROLE).__contains__, map(_role, items)))
+    if OTHER_ROLE in roles and [_role(item) for item in items[len(roles) : len(roles) + 1]] != ["user"]:
+        return roles.index(OTHER_ROLE)
+    return len(roles)
+
+
+def _role(item: bytes) -> str:
+    fields = codec.split_object(item) if _is_item(item) else {}
+    name = text_in(fields, "role")
+    return name and role_of({"role": name, "tool_call_id": text_in(fields, "tool_call_id")})
 
 
 @lru_cache(maxsize=32)

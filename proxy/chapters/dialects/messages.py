@@ -11,9 +11,10 @@ from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Message, Tool
 from chapters.dialects import chat
-from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect, field_of
+from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect
 from chapters.dialects.content import chat_parts, has_text, parts_of, read_content, texts_of, without, write_content
 from chapters.dialects.envelope import Envelope
+from chapters.dialects.lenient import object_in, role_of, text_from
 from chapters.dialects.messages_relay import MessagesRelay, error_body, read_call
 from chapters.errors import ChaptersError
 
@@ -28,7 +29,7 @@ class Messages(Dialect):
 
     def parse(self, body: bytes) -> Request:
         fields = codec.split_object(body)
-        schemas = field_of(fields, "output_config", dict, {}).get("format"), field_of(fields, "output_format", dict, {})
+        schemas = object_in(fields, "output_config").get("format"), object_in(fields, "output_format")
         return _ENVELOPE.open(fields, structured=any(schemas))
 
     def read(self, items: Sequence[bytes]) -> Iterator[tuple[int, Message]]:
@@ -60,14 +61,14 @@ class Messages(Dialect):
 
 def _read_turn(item: bytes) -> Iterator[Message]:
     turn = expect(codec.loads(item), dict, "each message")
-    role, blocks, rest = chat.read_role(turn), parts_of(turn.get("content")), without(turn, "content")
+    role, blocks, rest = role_of(turn), parts_of(turn.get("content")), without(turn, "content")
     if role == "assistant":
         yield _read_reply(blocks, rest, item)
         return
     results, others = _of_type(blocks, "tool_result"), [one for one in blocks if one.get("type") != "tool_result"]
     for block in results:
         text, media = read_content(block.get("content"))
-        call_id = expect(block.get("tool_use_id"), str, "a tool result's 'tool_use_id'")
+        call_id = text_from(block.get("tool_use_id"))
         wire = item if len(blocks) == 1 else codec.dumps(rest | {"content": [block]})
         shell = rest | {"content": [without(block, "content")]}
         yield Message("tool", text, call_id=call_id, media=media, rest=shell, wire=wire)
@@ -87,7 +88,7 @@ def _read_reply(blocks: list[Json], rest: Json, item: bytes) -> Message:
         "assistant",
         "".join(texts_of(blocks)),
         tuple(map(read_call, _of_type(blocks, "tool_use"))),
-        reasoning="".join(expect(block.get("thinking"), str, "'thinking'", "") for block in thoughts),
+        reasoning="".join(text_from(block.get("thinking")) for block in thoughts),
         rest=rest | {"content": [*(without(block, "thinking") for block in thoughts[:1]), *unknown]},
         wire=item,
     )
@@ -101,7 +102,7 @@ def _prompt_fields(prompt: Prompt) -> dict[str, bytes]:
 def _turns(messages: Sequence[Message]) -> Iterator[bytes]:
     turns: list[list[Message]] = []
     for message in messages:
-        if turns and turns[-1][-1].role == "tool" and (message.role == "tool" or _JOINED in message.rest):
+        if turns and _is_result_block(turns[-1][-1]) and (_is_result_block(message) or _JOINED in message.rest):
             turns[-1].append(message)
         else:
             turns.append([message])
@@ -115,9 +116,14 @@ def _turns(messages: Sequence[Message]) -> Iterator[bytes]:
         yield codec.dumps(without(turn, _JOINED))
 
 
+def _is_result_block(message: Message) -> bool:
+    """Whether a message is a `tool_result` block, and not a whole turn in a template's own role for results."""
+    return message.role == "tool" and ("content" in message.rest or not message.rest)
+
+
 def _write(message: Message) -> Json:
     kept = message.rest.get("content", [])
-    if message.role == "tool":
+    if _is_result_block(message):
         block = {"type": "tool_result", "tool_use_id": message.call_id, **(kept[0] if kept else {})}
         return {"role": "user", **message.rest, "content": [block | {"content": write_content(message)}]}
     if message.role != "assistant":
@@ -138,15 +144,17 @@ def _chat_messages(turn: Json) -> Iterator[Json]:
     if not isinstance(blocks, list):
         yield turn
         return
+    blocks = parts_of(blocks)
     said = {
         "content": chat_parts(blocks),
-        "reasoning_content": "".join(block.get("thinking") or "" for block in _of_type(blocks, "thinking")),
+        "reasoning_content": "".join(text_from(block.get("thinking")) for block in _of_type(blocks, "thinking")),
         "tool_calls": [chat.write_call(read_call(block)) for block in _of_type(blocks, "tool_use")],
     }
     if any(said.values()):
         yield chat.converted_message(turn["role"], said)
     for block in _of_type(blocks, "tool_result"):
-        yield {"role": "tool", "tool_call_id": block["tool_use_id"], "content": "".join(texts_of(block.get("content")))}
+        text = "".join(texts_of(block.get("content")))
+        yield {"role": "tool", "tool_call_id": text_from(block.get("tool_use_id")), "content": text}
 
 
 def _of_type(blocks: Sequence[Json], kind: str) -> list[Json]:

@@ -7,8 +7,9 @@ from uuid import uuid4
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import ToolCall
-from chapters.dialects.base import Request, Usage, expect, server_error
+from chapters.dialects.base import Request, Usage, server_error
 from chapters.dialects.content import without
+from chapters.dialects.lenient import text_from
 from chapters.dialects.typed_relay import TypedRelay, changed
 from chapters.errors import ChaptersError, ServerError
 
@@ -133,8 +134,8 @@ class MessagesRelay(TypedRelay):
 
 def read_call(block: Json) -> ToolCall:
     return ToolCall(
-        expect(block.get("id"), str, "a tool call's 'id'"),
-        expect(block.get("name"), str, "a tool call's 'name'"),
+        text_from(block.get("id")),
+        text_from(block.get("name")),
         "",
         without(block, "id", "name", "input"),
     ).with_values(block.get("input") or {})

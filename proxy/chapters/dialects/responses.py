@@ -11,10 +11,11 @@ from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Message, Tool, ToolCall
 from chapters.dialects import chat
-from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect, field_of
+from chapters.dialects.base import Dialect, Prompt, Relay, Request, expect
 from chapters.dialects.chat_relay import error_body
 from chapters.dialects.content import chat_parts, read_content, texts_of, without, write_content
 from chapters.dialects.envelope import Envelope
+from chapters.dialects.lenient import object_from, object_in, role_of, text_from
 from chapters.dialects.responses_relay import CALLS, ResponsesRelay, read_call
 from chapters.errors import ChaptersError
 
@@ -33,7 +34,7 @@ class Responses(Dialect):
             return None
         if fields.get("input", b"").startswith(b'"'):
             fields["input"] = b'[{"role":"user","content":%b}]' % fields["input"]
-        form = expect(field_of(fields, "text", dict, {}).get("format"), dict, "'text.format'", {})
+        form = object_from(object_in(fields, "text").get("format"))
         request = _ENVELOPE.open(fields, structured=form.get("type", "text") != "text")
         return None if any(map(_is_reference, request.items)) else request
 
@@ -88,22 +89,22 @@ def _kind(item: Json) -> str:
 def _role(item: Json) -> str:
     """Return an item's role. One of an unknown type that is neither a message nor a result is the model's."""
     if "role" in item or _kind(item) == "message":
-        return chat.read_role(item)
+        return role_of(item)
     return "tool" if _kind(item).endswith("_output") else "assistant"
 
 
-def _content_field(role: str) -> str:
-    return "output" if role == "tool" else "content"
+def _content_field(item: Json) -> str:
+    return "content" if "role" in item else "output"
 
 
 def _read_item(item: Json, wire: bytes) -> Message:
     role = _role(item)
-    call_id = expect(item.get("call_id"), str, "'call_id'", "")
-    content = item.get(_content_field(role))
+    call_id = text_from(item.get("call_id"))
+    content = item.get(_content_field(item))
     if not isinstance(content, str | list) and _kind(item) != "message":  # a shape that only its own tool knows
         return Message(role, call_id=call_id, rest=item, wire=wire)
     text, media = read_content(content)
-    return Message(role, text, call_id=call_id, media=media, rest=item | {_content_field(role): ""}, wire=wire)
+    return Message(role, text, call_id=call_id, media=media, rest=item | {_content_field(item): ""}, wire=wire)
 
 
 def _read_reply(items: Sequence[Json]) -> Message:
@@ -130,8 +131,9 @@ def _prompt_fields(prompt: Prompt) -> dict[str, bytes]:
 def _write(message: Message) -> Iterator[Json]:
     rest = message.rest
     if message.role != "assistant":
-        is_result, name = message.role == "tool", _content_field(message.role)
+        is_result = message.role == "tool"
         blank = {"type": "function_call_output", "call_id": message.call_id} if is_result else {"role": message.role}
+        name = _content_field(rest or blank)
         item = rest or {"type": "message", **blank, name: ""}
         yield item | {name: write_content(message, "input_text")} if item.get(name) == "" else item
         return
@@ -154,7 +156,7 @@ def _write_call(call: ToolCall) -> Json:
 
 
 def _chat_message(item: Json) -> Json:
-    if _role(item) != "tool":
+    if "role" in item:
         return {"role": item["role"], "content": chat_parts(item.get("content"))}
     output = item.get("output")
     content = chat_parts(output) if isinstance(output, list) else output if isinstance(output, str) else ""

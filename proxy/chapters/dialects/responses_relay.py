@@ -11,9 +11,10 @@ from uuid import uuid4
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import ToolCall
-from chapters.dialects.base import Request, Usage, expect, server_error
+from chapters.dialects.base import Request, Usage, server_error
 from chapters.dialects.chat_relay import error_body
 from chapters.dialects.content import texts_of, without
+from chapters.dialects.lenient import text_from
 from chapters.dialects.typed_relay import TypedRelay, changed
 from chapters.errors import ChaptersError
 
@@ -180,9 +181,9 @@ class ResponsesRelay(TypedRelay):
 def read_call(item: Json) -> ToolCall:
     """Read a tool call. A custom tool takes bare text, which stands here as its one argument."""
     call = ToolCall(
-        expect(item.get("call_id"), str, "a tool call's 'call_id'"),
-        expect(item.get("name"), str, "a tool call's 'name'"),
-        expect(item.get("arguments"), str, "a tool call's 'arguments'", ""),
+        text_from(item.get("call_id")),
+        text_from(item.get("name")),
+        text_from(item.get("arguments")),
         without(item, "call_id", "name", "arguments", "input"),
     )
     return call if item["type"] == "function_call" else call.with_values({"input": item.get("input", "")})
