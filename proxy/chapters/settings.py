@@ -22,6 +22,13 @@ PRESETS: dict[str, dict[str, int]] = {
     "gradual": {"tail_tokens": 8000, "working_set_tokens": 4000},
 }
 
+# Entries are compared with headers, so each has the form in which a browser sends it.
+_HOST = r"(?:[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?"
+_ALLOWED = {
+    "allowed_origins": (rf"[a-z][a-z0-9+.-]*://{_HOST}", "http://localhost:5173"),
+    "allowed_hosts": (_HOST, "chapters or chapters:8484"),
+}
+
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Tokens = Annotated[int, msgspec.Meta(ge=100)]
 
@@ -34,6 +41,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8484
     key: str = ""
+    allowed_origins: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
     store: str = platformdirs.user_data_dir("chapters", appauthor=False)
     project: str = ""
     shadow: bool = False
@@ -151,6 +160,8 @@ def _convert(name: str, value: object, source: str) -> Any:
         raise ChaptersError(f"Unknown setting {source}.{hint}")
     if name == "tape_masks" and isinstance(value, str):
         value = [value]
+    if name in _ALLOWED and isinstance(value, str):
+        value = value.replace(",", " ").split()
     if name == "project" and isinstance(value, str):
         value = unicodedata.normalize("NFC", value)  # macOS spells accents apart in folder names
     kind: object = Settings.__annotations__[name]
@@ -165,10 +176,14 @@ def _convert(name: str, value: object, source: str) -> Any:
 
 def _check(settings: Settings) -> None:
     for name, url in (("upstream", settings.upstream), ("enrich_upstream", settings.enrich_upstream or "http://-")):
-        if not _is_base_url(url):
+        if not is_base_url(url):
             raise ChaptersError(f"{name} must be a URL like http://127.0.0.1:8080, with no password, query or route.")
     if settings.project and not re.fullmatch(PROJECT_NAME, settings.project):
         raise ChaptersError(f"project {settings.project!r} must be up to 64 letters, digits, '.', '_' or '-'.")
+    for name, (pattern, example) in _ALLOWED.items():
+        for entry in getattr(settings, name):
+            if not re.fullmatch(pattern, entry):
+                raise ChaptersError(f"{entry!r} in {name} must be like {example}: lower case, no wildcard, no last /.")
     if settings.record and settings.replay:
         raise ChaptersError("Give record or replay, not both. To extend a tape, replay it with on_miss = 'record'.")
 
@@ -184,7 +199,7 @@ def _check_carried(values: Mapping[str, Any], window: int | None) -> None:
         )
 
 
-def _is_base_url(url: str) -> bool:
+def is_base_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         route = parts.path.rstrip("/").endswith(("/completions", "/v1/messages", "/v1/responses"))

@@ -77,7 +77,7 @@ def measure(root: Path, messages: int) -> None:
     with ModelServer() as model, Proxy(model.url, root) as proxy, httpx.Client(trust_env=False, timeout=120) as client:
 
         def get(path: str) -> None:
-            client.get(proxy.url + path).raise_for_status()
+            client.get(proxy.url + path, headers=proxy.as_owner).raise_for_status()
 
         for path in ("/metrics", "/chapters/state.json", "/chapters/", "/chapters/api/conversations"):
             timed(path, partial(get, path))

@@ -38,7 +38,7 @@ def main(folder: Path) -> None:
         steer(proxy)
         for scheme, (width, height) in product(("light", "dark"), ((1280, 950), (390, 1500))):
             page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": height})
-            page.goto(f"{proxy.url}/chapters/")
+            page.goto(proxy.link())
             for number, (tab, content) in enumerate(TABS.items(), 1):
                 page.get_by_role("link", name=tab).first.click()
                 page.wait_for_selector(content)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from playwright.sync_api import Error, expect
+from playwright.sync_api import Error
 
 from tests.support.chat import SYSTEM, user
 
@@ -47,11 +47,17 @@ def test_the_page_itself_can_neither_make_markup_nor_call_out(proxy, model, page
 
 
 @pytest.mark.proxy(env={"CHAPTERS_KEY": "local"})
-def test_the_key_is_the_password(proxy, harness, browser):
-    harness.ask(HISTORY)
-    with browser.new_context(http_credentials={"username": "", "password": "wrong"}) as context:
-        assert context.new_page().goto(f"{proxy.url}/chapters/").status == 401
-    with browser.new_context(http_credentials={"username": "me", "password": "local"}) as context:
-        page = context.new_page()
-        page.goto(f"{proxy.url}/chapters/")
-        expect(page.locator("h1")).to_contain_text("7741", timeout=20_000)
+def test_an_allowed_origin_calls_the_model_and_reads_nothing_else(proxy, model, harness, page):
+    proxy.env["CHAPTERS_ALLOWED_ORIGINS"] = f"http://chat.test:{model.port}"
+    proxy.restart()
+    url, headers = f"{proxy.url}/v1/chat/completions", {"authorization": "Bearer local"}
+    call = {"method": "POST", "headers": headers, "body": json.dumps(harness.body(HISTORY))}
+    page.goto(f"http://chat.test:{model.port}/health")
+    assert "[DONE]" in page.evaluate(FETCH, [url, call])
+    assert "needs its key" in page.evaluate(FETCH, [url, call | {"headers": {}}])
+    assert page.evaluate(FETCH, [f"{proxy.url}/metrics", {"headers": headers}]) == "refused"
+    assert page.evaluate(FETCH, [f"{proxy.url}/chapters/api/conversations", {"headers": proxy.as_owner}]) == "refused"
+
+    page.goto(f"http://elsewhere.test:{model.port}/health")
+    assert page.evaluate(FETCH, [url, call]) == "refused"
+    assert len(model.generations) == 1

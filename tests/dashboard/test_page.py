@@ -18,7 +18,7 @@ def test_the_chart_marks_what_the_metrics_count(told, page):
     proxy, _ = told
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    page.goto(f"{proxy.url}/chapters")
+    page.goto(proxy.link().replace("/#", "#"))
 
     counted = metrics(proxy)
     expect(page.locator("h1")).to_have_text(REQUESTS[0])
@@ -34,7 +34,7 @@ def test_the_chart_marks_what_the_metrics_count(told, page):
 
 def test_the_models_view_is_what_the_server_got(told, page):
     proxy, model = told
-    page.goto(f"{proxy.url}/chapters/#tab=view")
+    page.goto(proxy.link("tab=view"))
     seen = model.generations[-1]
     expect(page.locator(".message")).to_have_count(len(seen.messages) + 2)
 
@@ -48,7 +48,7 @@ def test_the_models_view_is_what_the_server_got(told, page):
 
 @pytest.mark.parametrize("box", ["Search all conversations", "Search this conversation"])
 def test_a_search_leads_to_the_line_in_a_deferred_result(told, box, page):
-    page.goto(f"{told[0].url}/chapters/#tab=archive")
+    page.goto(told[0].link("tab=archive"))
     expect(page.locator(".lines")).to_contain_text("chapter: c1")
     page.get_by_label(box).fill("vat_rate overflows")
     page.get_by_label(box).press("Enter")
@@ -61,14 +61,14 @@ def test_nothing_overflows_a_phone_and_dark_is_dark(told, page):
     page.set_viewport_size({"width": 340, "height": 700})
     page.emulate_media(color_scheme="dark")
     for tab, content in (("", ".chart svg"), ("view", ".message"), ("archive", ".lines"), ("continue", ".tick")):
-        page.goto(f"{told[0].url}/chapters/#tab={tab}")
+        page.goto(told[0].link(f"tab={tab}"))
         page.wait_for_selector(content)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
     expect(page.locator("body")).to_have_css("background-color", "rgb(18, 21, 22)")
 
 
 def test_the_page_follows_a_request_from_prefill_to_its_bar(proxy, harness, page):
-    page.goto(f"{proxy.url}/chapters/")
+    page.goto(proxy.link())
     expect(page.locator("main")).to_contain_text("No conversations yet")
     slow = Reply(pace=60, extra={"prompt_progress": {"processed": 2048, "total": 5000}})
     with harness.open(OPENING, slow, return_progress=True):
@@ -89,7 +89,7 @@ def test_markup_in_a_conversation_stays_text(proxy, harness, page):
         ("tab=archive", ".lines"),
         ("query=bold", ".hit"),
     ):
-        page.goto(f"{proxy.url}/chapters/#{place}")
+        page.goto(proxy.link(place))
         expect(page.locator(holder).first).to_contain_text(MARKUP)
         expect(page.locator("b, img[src=x]")).to_have_count(0)
     assert page.title() == "chapters"

@@ -25,7 +25,7 @@ HISTORY = [
 
 
 def open_proposal(page, proxy):
-    page.goto(f"{proxy.url}/chapters/")
+    page.goto(proxy.link())
     page.get_by_role("link", name="Continue").click()
     expect(page.get_by_role("group")).to_have_count(1)
 
@@ -112,7 +112,7 @@ def test_a_rule_reaches_the_model_only_between_approve_and_revoke(proxy, harness
     proxy.cli("rule", "approve", add_rule(proxy, "Use tabs.")["id"])
     rule = add_rule(proxy, f"Never touch billing.\u202e\n{MARKUP}", "--category", "safety")
     long = add_rule(proxy, "word " * 200)
-    page.goto(f"{proxy.url}/chapters/")
+    page.goto(proxy.link())
     page.get_by_role("link", name="Rules 2 waiting").click()
     expect(page.locator(".entry .badge")).to_have_text(["waiting", "waiting", "approved"])
     row, too_long = page.locator(".entry").nth(0), page.locator(".entry").nth(1)
@@ -139,7 +139,7 @@ def test_threads_are_listed_and_lead_to_their_messages(proxy, harness, page):
     talk.work("Write the docs.")
     talk.command("save docs")
     talk.command("load docs")
-    page.goto(f"{proxy.url}/chapters/#tab=threads")
+    page.goto(proxy.link("tab=threads"))
     expect(page.locator(".entry .badge")).to_have_text(["put down", "active"])
     expect(page.locator(".entry").first).to_contain_text("Keywords: quotesWhy: Blocked on reviewNext: Add tests")
     page.get_by_role("link", name="m1-m6").click()

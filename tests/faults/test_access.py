@@ -55,6 +55,37 @@ def test_no_web_page_reaches_any_route(proxy, model, routes):
     assert not model.visits
 
 
+@pytest.mark.parametrize("key", ["", KEY])
+def test_only_the_token_opens_what_shows_or_changes_conversations(model, start_proxy, routes, key):
+    proxy = start_proxy(model.url, env={"CHAPTERS_KEY": key})
+    own = [route for route in routes if route[1].startswith("/chapters")]
+    token = proxy.as_owner["authorization"]
+    for headers in ({}, {"x-api-key": key}, {"authorization": token[:-1]}, {"origin": proxy.url, "cookie": token}):
+        opened = {path for method, path in own if status_of(proxy, method, path, headers) != 401}
+        assert opened == {"/chapters", "/chapters/", "/chapters/static/x", "/chapters/proof"}, headers
+    refused = {path for method, path in own if status_of(proxy, method, path, proxy.as_owner) in (401, 403)}
+    assert refused == {"/chapters/sign-in"}
+    for path in ("/%63hapters/api/search", "/chapters%2fapi/search", "/chapters/static/../api/search"):
+        assert status_of(proxy, "GET", path) == 401, path
+
+
+@pytest.mark.proxy(
+    env={"CHAPTERS_ALLOWED_HOSTS": "chapters, gateway.test:80", "CHAPTERS_ALLOWED_ORIGINS": "app://chat"}
+)
+def test_allowed_hosts_and_origins_open_the_models_routes_only(proxy, harness, routes):
+    own = [route for route in routes if route not in MODEL_ROUTES + OTHER_ROUTES]
+    page = {"origin": "app://chat", "sec-fetch-site": "cross-site"}
+    for headers in ({"host": "chapters:8484"}, {"host": "gateway.test:80"}, page):
+        assert harness.ask(START, headers=headers).ok
+        assert {status_of(proxy, *route, headers | proxy.as_owner) for route in own} == {403}
+    for headers, setting in (
+        ({"host": "gateway.test:81"}, "allowed_hosts"),
+        (page | {"origin": "app://x"}, "allowed_origins"),
+    ):
+        refusal = harness.client.get("/v1/models", headers=headers)
+        assert (refusal.status_code, setting in refusal.text) == (403, True)
+
+
 async def page(_):
     return web.Response(text="<script>fetch('/chapters/api/conversations')</script>", content_type="text/html")
 
@@ -72,7 +103,7 @@ def test_binding_off_loopback_needs_a_key(model, start_proxy, store, host):
 
 
 @pytest.mark.proxy(env={"CHAPTERS_KEY": KEY})
-def test_a_key_guards_every_route(proxy, model, routes):
+def test_a_key_guards_the_model_and_the_metrics(proxy, model, routes):
     for headers in (
         {},
         {"authorization": "Bearer"},
@@ -80,7 +111,8 @@ def test_a_key_guards_every_route(proxy, model, routes):
         {"authorization": "Basic é"},
         {"x-api-key": f"{KEY}x", "cookie": KEY},
     ):
-        assert {status_of(proxy, *route, headers) for route in routes} == {401}, headers
+        keyed = [route for route in routes if not route[1].startswith("/chapters")]
+        assert {status_of(proxy, *route, headers) for route in keyed} == {401}, headers
     assert not model.visits
     basic = base64.b64encode(f"me:{KEY}".encode()).decode()
     for headers in ({"authorization": f"Bearer {KEY}"}, {"x-api-key": KEY}, {"authorization": f"Basic {basic}"}):
@@ -155,12 +187,14 @@ def test_no_name_or_reference_leads_out_of_the_store(harness, proxy, store):
     name = chapter_files(store)[0].front["conversation"]
     for ref in ("../outside.md", escape, str(outside), f"{name}/../../outside.md", f"{name}@../c1", "c1/../outside.md"):
         assert NEEDLE not in harness.recall(history, ref=ref)
-        answer = harness.client.get(f"/chapters/api/conversations/{name}/text", params={"ref": ref})
+        answer = harness.client.get(
+            f"/chapters/api/conversations/{name}/text", params={"ref": ref}, headers=proxy.as_owner
+        )
         assert answer.status_code in (400, 404), ref
     body = json.dumps(harness.body(START))
     for project in ("..", "%2e%2e", "..%2foutside", "a%2fb", "a%5cb", ".hidden", "a%00", ""):
         assert status_of(proxy, "POST", f"/p/{project}/v1/chat/completions", body=body) == 400, project
-    assert status_of(proxy, "GET", "/chapters/static/..%2fapi.py") in (400, 404)
+    assert status_of(proxy, "GET", "/chapters/static/..%2fapi.py", proxy.as_owner) in (400, 404)
     assert sorted(store.parent.iterdir()) == [outside, store]
     assert outside.read_text() == NEEDLE
     assert not list(proxy.home.iterdir())
@@ -176,7 +210,7 @@ def test_the_log_holds_no_text_and_no_key_whatever_goes_wrong(proxy, model):
         assert not harness.ask(history, fails_midway(says(secret * 9), secret)).ok
         assert not harness.ask([{"role": secret}]).ok
         assert harness.ask([*history, says("Done."), user(f"::chapters {secret}")]).ok
-        harness.client.get(f"/chapters/api/search?query={secret}")
+        harness.client.get(f"/chapters/api/search?query={secret}", headers=proxy.as_owner)
         harness.client.get(f"/missing/{secret}?key={KEY}")
     for unreadable in (
         f"GET / HTTP/1.1\r\nauthorization: Bearer {KEY}\x00\r\n\r\n",

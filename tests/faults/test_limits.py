@@ -58,7 +58,7 @@ def calling(*arguments):
 
 
 @pytest.mark.parametrize("encoding", COMPRESSORS)
-def test_a_compressed_body_is_read_unless_it_is_broken(harness, encoding):
+def test_a_compressed_body_is_read_unless_it_is_broken(proxy, harness, encoding):
     body, headers = COMPRESSORS[encoding](json.dumps(harness.body(START)).encode()), {"content-encoding": encoding}
     assert harness.post(body, headers).prompt == START
     for broken in (body[: len(body) // 2], b"Not compressed."):
@@ -69,14 +69,15 @@ def test_an_unknown_encoding_is_named(harness):
     assert_refused(harness.post(b"{}", {"content-encoding": "lzma"}), 415, "lzma")
 
 
-def test_a_body_that_inflates_past_the_cap_is_refused_on_every_route(harness):
+def test_a_body_that_inflates_past_the_cap_is_refused_on_every_route(capped, harness):
     deflater = zlib.compressobj()
     first, block = (deflater.compress(MEBIBYTE) + deflater.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     bombs = {name: COMPRESSORS[name](MEBIBYTE) * 2048 for name in ("gzip", "zstd")} | {"deflate": first + block * 2047}
     paths = "/v1/chat/completions", "/v1/messages/count_tokens", "/v1/embeddings"
     for (encoding, bomb), path in zip(bombs.items(), paths, strict=True):
         assert_refused(harness.post(bomb, {"content-encoding": encoding}, path), 413, "128 MiB")
-    assert_refused(harness.post(bombs["zstd"], {"content-encoding": "zstd"}, "/chapters/send/x"), 413, "1 MiB")
+    headers = {"content-encoding": "zstd", **capped[0].as_owner}
+    assert_refused(harness.post(bombs["zstd"], headers, "/chapters/send/x"), 413, "1 MiB")
 
 
 def test_a_body_that_says_it_is_too_large_is_refused_unread(capped):

@@ -14,6 +14,7 @@ from starlette.routing import Mount
 
 import chapters
 from chapters.search import index
+from chapters.store import token
 from chapters.store.database import Store
 from tests.server.story import NEEDLE, long_history
 from tests.support.chat import SYSTEM, Harness, user
@@ -43,6 +44,11 @@ def test_the_app_continues_recalls_and_indexes(model, store, prefix):
         assert NEEDLE in harness.recall(long_history(), query="ZEBRA_RETRY_LIMIT")
         assert harness.client.get("/v1/models").status_code == 200
         assert harness.client.get("/chapters").headers["location"] == f"{prefix}/chapters/"
+        search, own = "/chapters/api/conversations", token.read(Store(store, readonly=True))
+        assert harness.client.get(search).status_code == 401
+        assert harness.client.get(search, headers={"x-api-key": own.secret}).json()["total"]
+        ticket = own.link(url + prefix).partition("#ticket=")[2]
+        assert harness.client.post("/chapters/sign-in", headers={"x-api-key": ticket}).status_code == 200
         deadline = time.monotonic() + 60
         while not index.frontier(Store(store, readonly=True)):
             assert time.monotonic() < deadline, "the background work did not run"
@@ -72,7 +78,24 @@ def test_without_a_key_a_server_that_listens_on_a_network_is_refused(model, stor
     assert not model.visits
 
 
-@pytest.mark.parametrize(("name", "value"), [("upstream", "localhost:8080"), ("window", 5), ("preset", "quick")])
+def test_a_root_path_that_the_router_ignores_leads_past_no_guard(store):
+    transport = httpx.ASGITransport(chapters.create_app(chapters.Settings(store=store)), root_path="/chap")
+    asking = httpx.AsyncClient(transport=transport).get("http://localhost/chapters/api/conversations")
+    assert asyncio.run(asking).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("upstream", "localhost:8080"),
+        ("window", 5),
+        ("preset", "quick"),
+        ("allowed_origins", ["*"]),
+        ("allowed_origins", ["null"]),
+        ("allowed_origins", ["http://localhost:5173/"]),
+        ("allowed_hosts", ["http://chapters"]),
+    ],
+)
 def test_bad_settings_are_named_before_anything_is_made(store, name, value):
     with pytest.raises(chapters.ChaptersError, match=name):
         chapters.create_app(chapters.Settings(store=str(store), **{name: value}))

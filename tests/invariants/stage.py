@@ -37,7 +37,7 @@ class Stage:
         settings = Settings(upstream=self.model.url, port=0, store=str(self.store), window=window, **self._settings)
 
         async def start() -> str:
-            return await self._stack.enter_async_context(running(settings))
+            return (await self._stack.enter_async_context(running(settings))).address
 
         self.url = self._wait(start())
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from chapters.store import token
 from tests.support.process import ServerProcess
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -26,6 +27,18 @@ class Proxy(ServerProcess):
     def command(self) -> list[str]:
         words = ["serve", "--upstream", self.upstream, "--port", self.port, "--store", self.store, *self.flags]
         return [*CHAPTERS, *map(str, words)]
+
+    @property
+    def as_owner(self) -> dict[str, str]:
+        """The headers that open the routes under /chapters/."""
+        return {"authorization": f"Bearer {self._token().secret}"}
+
+    def link(self, place: str = "") -> str:
+        """A link that signs a browser in, and leads to a place such as `tab=view`."""
+        return f"{self._token().link(self.url)}&{place}"
+
+    def _token(self) -> token.Token:
+        return token.Token((self.store / token.FILE).read_text().strip())
 
     def cli(self, *words: object) -> subprocess.CompletedProcess[str]:
         """Run another command on the same store, whether or not the server is running."""

@@ -35,7 +35,10 @@ def test_the_demo_stays_up_until_stopped_and_leaves_nothing_behind(tmp_path):
     scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path))
     with Demo({"PYTHONPATH": str(CHECKOUT / "proxy"), **scratch}) as demo:
         check(demo.wait_for_log("With your own model"))
-        state = httpx.get(f"{demo.url}/chapters/state.json", trust_env=False).json()
+        ticket = demo.log().partition(f"{demo.url}/chapters/#ticket=")[2].split()[0]
+        with httpx.Client(base_url=f"{demo.url}/chapters", trust_env=False) as client:
+            secret = client.post("/sign-in", headers={"x-api-key": ticket}).json()["secret"]
+            state = client.get("/state.json", headers={"x-api-key": secret}).json()
         assert Path(state["store"]).parent == tmp_path
         assert demo.stop() == 0
         assert [*tmp_path.iterdir(), *demo.home.iterdir()] == []

@@ -13,7 +13,7 @@ NEXT_STEP = steps(1, start=3, lines=25)
 NEXT_TURN = [says("Fixed."), user("Now the import.")]
 
 
-def reports(proxy: Proxy) -> list[report.Report]:
+def reports(proxy: Proxy) -> list[report.RequestStats]:
     return report.latest(Store(proxy.store, readonly=True), 1000)
 
 
@@ -26,7 +26,7 @@ def causes(proxy: Proxy) -> list[str]:
 
 
 def get(proxy: Proxy, path: str, **options) -> httpx.Response:
-    return httpx.get(proxy.url + path, trust_env=False, **options)
+    return httpx.get(proxy.url + path, headers=proxy.as_owner, trust_env=False, **options)
 
 
 def metrics(proxy: Proxy) -> dict[str, float]:

@@ -33,10 +33,9 @@ def test_status_finds_the_proxy_by_its_store(proxy, harness):
 
 
 @pytest.mark.proxy(env={"CHAPTERS_KEY": "local"})
-def test_status_needs_the_proxys_key(proxy):
-    assert "dashboard" in proxy.cli("status").stdout
+def test_status_does_without_the_proxys_key(proxy):
     del proxy.env["CHAPTERS_KEY"]
-    assert "set CHAPTERS_KEY" in proxy.cli("status").stdout
+    assert "dashboard" in proxy.cli("status").stdout
 
 
 def test_watch_shows_earlier_requests_and_then_new_ones(proxy, harness):

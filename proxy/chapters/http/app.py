@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chapters import codec
@@ -17,12 +18,17 @@ from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError, reportable
 from chapters.features.addons import addons_for
 from chapters.headers import end_to_end
-from chapters.http import dashboard, guards, reports, steering
+from chapters.http import dashboard, guards, reports, signin, steering
+from chapters.http.dashboard import api
 from chapters.http.relay import ModelRoutes
 from chapters.http.routing import dialect_of, engine_of, path_of
 from chapters.http.writer import CutShortError
 from chapters.settings import Settings, validated
 from chapters.tapes import transport_for
+
+# These hold nothing of any conversation. Every other route under /chapters/ needs the token.
+_OPEN_ROUTES = [*dashboard.PAGE_ROUTES, *signin.ROUTES]
+_SCHEMES = {guards.KEY_NEEDED: "Basic", signin.TOKEN_NEEDED: "Bearer"}
 
 
 def create_app(settings: Settings | None = None, transport: Transport | None = None) -> Starlette:
@@ -33,9 +39,11 @@ def create_app(settings: Settings | None = None, transport: Transport | None = N
     settings = validated(settings or Settings())
     engine = Engine(settings, transport or transport_for(settings))
     engine.addons += addons_for(engine)
-    routes = [*reports.ROUTES, *dashboard.ROUTES, *steering.ROUTES, Route("/{path:path}", ModelRoutes())]
-    app = Starlette(routes=routes, middleware=[Middleware(_Gate)], lifespan=_lifespan)
+    own = [*_OPEN_ROUTES, *reports.ROUTES, *api.ROUTES, *steering.ROUTES]
+    routes = [*own, Route("/{path:path}", ModelRoutes())]
+    app = Starlette(routes=routes, middleware=[Middleware(_Gate, settings)], lifespan=_lifespan)
     app.state.engine = engine
+    app.state.access = signin.Access(engine.store)
     return app
 
 
@@ -51,31 +59,61 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
 class _Gate:
     """Middleware that checks who is asking, and gives every failure the shape that the harness's API expects."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
+        self._settings = settings
+        self._with_cors = CORSMiddleware(
+            self._guarded,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         request = Request(scope)
-        engine, path = engine_of(request), path_of(request)
-        engine.start()  # an app that is mounted in another gets no lifespan events
-        send = dashboard.protected(send) if path.startswith("/chapters/") else send
+        engine_of(request).start()  # an app that is mounted in another gets no lifespan events
+        if _is_own(path_of(request)):
+            await self._guarded(scope, receive, dashboard.protected(send))
+        elif request.headers.get("origin") in self._settings.allowed_origins:
+            await self._with_cors(scope, receive, send)  # it answers a preflight, which cannot carry the key
+        else:
+            await self._guarded(scope, receive, send)
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
         try:
-            guards.check(request, engine.settings.key)
+            self._check(request)
             await self._app(scope, receive, send)
         except (ClientDisconnect, ConnectionError):
             return
         except CutShortError:
             raise
         except Exception as error:
-            await _error_response(reportable(error), path)(scope, receive, send)
+            await _error_response(reportable(error), path_of(request))(scope, receive, send)
+
+    def _check(self, request: Request) -> None:
+        path = path_of(request)
+        if not _is_own(path):
+            guards.check_model_route(request, self._settings)
+            return
+        guards.check_own_route(request, self._settings)
+        if path == reports.METRICS_PATH:
+            guards.check_key(request, self._settings)
+        elif not any(route.matches(request.scope)[0] is Match.FULL for route in _OPEN_ROUTES):
+            signin.access_of(request).require(request.scope["headers"])
+
+
+def _is_own(path: str) -> bool:
+    return path in (reports.METRICS_PATH, "/chapters") or path.startswith("/chapters/")
 
 
 def _error_response(error: ChaptersError, path: str) -> Response:
     dialect = dialect_of(path.removesuffix("/count_tokens")) or DIALECTS["chat"]
-    challenge = {"www-authenticate": 'Basic realm="chapters"'} if error.code == "invalid_api_key" else {}
+    challenge = {"www-authenticate": f'{_SCHEMES[error.code]} realm="chapters"'} if error.code in _SCHEMES else {}
     response = Response(codec.dumps(dialect.error(error)), error.status, challenge, "application/json")
     response.raw_headers += [header for header in end_to_end(error.headers) if header[0] != b"content-type"]
     return response

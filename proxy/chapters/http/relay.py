@@ -17,6 +17,7 @@ from chapters.errors import ChaptersError, ServerError
 from chapters.headers import end_to_end, with_header
 from chapters.http.body import read_body
 from chapters.http.routing import dialect_of, engine_of, path_of, scope_of, server_path
+from chapters.http.signin import access_of
 from chapters.http.writer import CutShortError, ResponseWriter, cancelled_on_disconnect
 
 # A page that the server sends would have the dashboard's origin, and so could read the archive.
@@ -46,7 +47,7 @@ class _Call:
         self._request = request
         self._engine = engine_of(request)
         self._path = path
-        self._headers = end_to_end(request.scope["headers"])
+        self._headers = access_of(request).without_token(end_to_end(request.scope["headers"]))
         self._body = body
         self._writer = writer
 

@@ -13,6 +13,7 @@ from chapters.http.routing import engine_of
 from chapters.usage import live
 from chapters.usage.record import Record
 
+METRICS_PATH = "/metrics"
 STATE_FORMAT = 1
 
 
@@ -55,4 +56,4 @@ def _under_way(record: Record) -> Json:
     }
 
 
-ROUTES = [Route("/metrics", _metrics), Route(live.STATE_PATH, _state)]
+ROUTES = [Route(METRICS_PATH, _metrics), Route(live.STATE_PATH, _state)]

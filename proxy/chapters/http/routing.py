@@ -25,7 +25,10 @@ def engine_of(request: Request) -> Engine:
 
 def path_of(request: Request) -> str:
     """The decoded path, below wherever the app is mounted."""
-    return str(request.scope["path"]).removeprefix(request.scope.get("root_path", ""))
+    path: str = request.scope["path"]
+    root = request.scope.get("root_path", "")
+    # As the router reads it, or a route could be reached past its guard: a mount at /chap is no part of /chapters.
+    return path.removeprefix(root) if f"{path}/".startswith(f"{root}/") else path
 
 
 def dialect_of(path: str) -> Dialect | None:

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -25,6 +26,14 @@ _LONGEST_GOODBYE = 3600  # seconds that a reply under way may take to finish; a 
 _KEEP_ALIVE = 3600  # seconds; a harness that reuses a socket just as it is closed would lose that request
 
 
+@dataclass(frozen=True)
+class Running:
+    """A proxy that is listening. `link` signs one browser in to its dashboard."""
+
+    address: str
+    link: str
+
+
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
     sys.setswitchinterval(0.001)  # so that a thread busy with a huge message holds up a stream only this long
@@ -39,21 +48,21 @@ def serve(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def running(settings: Settings, transport: Transport | None = None) -> AsyncIterator[str]:
-    """A proxy in this event loop, as its address. It closes `transport` when it stops."""
+async def running(settings: Settings, transport: Transport | None = None) -> AsyncIterator[Running]:
+    """A proxy in this event loop. It closes `transport` when it stops."""
     guards.require_key_off_loopback(settings)
     guards.refuse_own_address(settings)
     app = create_app(settings, transport)
     # The lifespan is entered here and not by uvicorn, which would only log a failure such as a tape's misses.
     async with app.router.lifespan_context(app):
         with _listen(settings) as listener:
+            address = live.address_of(settings.host, listener.getsockname()[1])
             with suppress(StoreError):  # a store that cannot be written does not stop the proxy
-                await asyncio.to_thread(live.announce, app.state.engine.store, settings)
+                await asyncio.to_thread(live.announce, app.state.engine.store, address)
             server = _Server(_config(app))
             task = asyncio.create_task(server.serve([listener]))
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
             try:
-                yield f"http://{host}:{listener.getsockname()[1]}"
+                yield Running(address, app.state.access.token.link(address))
             finally:
                 server.stop.set()
                 await task
@@ -107,9 +116,11 @@ async def _serve(settings: Settings) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    async with running(settings) as address:
+    async with running(settings) as proxy:
         where = settings.server_root, settings.store_path
-        log.info("Set the harness's base URL to %s/v1 | server %s | store %s", address, *where)
+        log.info("Set the harness's base URL to %s/v1 | server %s | store %s", proxy.address, *where)
+        # Only to a terminal: other people read files and journals.
+        log.info("Dashboard: %s", proxy.link if sys.stderr.isatty() else "`chapters dashboard` prints a link to it.")
         await stop.wait()
         log.info("Stopping once the replies under way have finished.")
 

@@ -12,7 +12,6 @@ from chapters.errors import ChaptersError
 from chapters.features.steering import messages, table
 from chapters.features.steering.context import owner_context
 from chapters.features.steering.state import Outcome
-from chapters.http import guards
 from chapters.http.body import read_body
 from chapters.http.routing import engine_of
 from chapters.store import rules
@@ -40,20 +39,12 @@ def _rules(request: Request) -> Response:
 
 
 def _approve(request: Request) -> Response:
-    _require_dashboard(request)
     engine = engine_of(request)
     return _json(rules.approve(engine.store, request.path_params["rule"], engine.settings.rules_tokens).described())
 
 
 def _revoke(request: Request) -> Response:
-    _require_dashboard(request)
     return _json(rules.revoke(engine_of(request).store, request.path_params["rule"]).described())
-
-
-def _require_dashboard(request: Request) -> None:
-    """A model with a fetch tool can post here, but only a browser says that the dashboard's own page asked."""
-    if not guards.is_from_own_page(request):
-        raise ChaptersError("Rules are approved on the dashboard, or with `chapters rule approve`.", 403, "forbidden")
 
 
 async def _arguments(request: Request) -> dict[str, str]:

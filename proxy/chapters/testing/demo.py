@@ -42,7 +42,7 @@ async def demo(port: int, stay: bool, say: Callable[[str], None]) -> None:
         )
         say(f"Of {prompt:,} prompt tokens, {cached:,} ({cached / prompt:.0%}) came from the cache.\n")
         until = "until you press Ctrl-C" if stay else "with --wait it stays up"
-        say(f"Dashboard: {stage.address}/chapters/ ({until})")
+        say(f"Dashboard: {stage.dashboard} ({until})")
         say("With your own model: chapters serve --upstream http://127.0.0.1:8080")
         if stay:
             await asyncio.Event().wait()

@@ -32,7 +32,7 @@ _APART = ("host", "key", "project", "shadow", "record", "replay", "enrich")
 
 @dataclass(frozen=True)
 class Stage:
-    address: str
+    dashboard: str
     store: Store
     server: Scripted
     client: Client
@@ -67,9 +67,9 @@ async def staged(settings: Settings, server: Scripted, api_key: str = "") -> Asy
     with tempfile.TemporaryDirectory(prefix="chapters-", ignore_cleanup_errors=True) as scratch:
         defaults = {name: getattr(Settings(), name) for name in _APART}
         settings = msgspec.structs.replace(settings, store=scratch, **defaults)
-        async with running(settings, server) as address:
-            client = Client(address)
+        async with running(settings, server) as proxy:
+            client = Client(proxy.address)
             try:
-                yield Stage(address, Store(settings.store_path, readonly=True), server, client, headers)
+                yield Stage(proxy.link, Store(settings.store_path, readonly=True), server, client, headers)
             finally:
                 await client.close()

@@ -1,43 +1,56 @@
 """Finding the proxy that serves a store, so that a command needs no port to ask it what it is doing."""
 
+import secrets
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from chapters import codec
 from chapters.codec import Json
-from chapters.settings import Settings
+from chapters.store import token
 from chapters.store.database import Store
 
 STATE_PATH = "/chapters/state.json"
+PROOF_PATH = "/chapters/proof"
 _ANYWHERE = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
-def announce(store: Store, settings: Settings) -> None:
+def address_of(host: str, port: int) -> str:
+    """The URL at which this machine reaches a listener."""
+    host = _ANYWHERE.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def announce(store: Store, address: str) -> None:
     """Record the proxy's address. It outlasts the proxy, so whoever reads it checks who answers."""
-    if settings.port:
-        host = _ANYWHERE.get(settings.host, settings.host)
-        address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-        with store.transaction() as connection:
-            connection.execute("INSERT OR REPLACE INTO meta VALUES ('address', ?)", [address])
+    with store.transaction() as connection:
+        connection.execute("INSERT OR REPLACE INTO meta VALUES ('address', ?)", [address])
 
 
-def state(store: Store, key: str) -> Json | None:
-    """The live state with its `address`; only that and `locked` if the proxy wants another key. None if it is down."""
-    row = store.one("SELECT value FROM meta WHERE name = 'address'")
-    if not row:
+def state(store: Store) -> Json | None:
+    """The live state of the store's own proxy, with its `address`. None if it is down."""
+    row, own = store.one("SELECT value FROM meta WHERE name = 'address'"), token.read(store)
+    if not (row and own):
         return None
-    connection = HTTPConnection(urlsplit(row[0]).netloc, timeout=2)
     try:
-        connection.request("GET", STATE_PATH, headers={"authorization": b"Bearer " + codec.encode(key)})
-        response = connection.getresponse()
-        if response.status == 401:
-            return {"address": row[0], "locked": True}
-        answer = codec.loads(response.read())
+        with closing(HTTPConnection(urlsplit(row[0]).netloc, timeout=2)) as connection:
+            if not _proves_itself(connection, own):
+                return None
+            connection.request("GET", STATE_PATH, headers={"authorization": f"Bearer {own.secret}"})
+            answer = codec.loads(connection.getresponse().read())
         return {"address": row[0], **answer} if store.root.samefile(answer["store"]) else None
     except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return None
-    finally:
-        connection.close()
+
+
+def _proves_itself(connection: HTTPConnection, own: token.Token) -> bool:
+    """Whether the listener has the token already. Any program can take a port that the proxy has left."""
+    connection.connect()
+    connection.auto_open = False  # a second connection could reach another listener
+    challenge = secrets.token_hex(16)
+    expected = own.proof(challenge, *connection.sock.getpeername()[:2]).encode()
+    connection.request("GET", f"{PROOF_PATH}?challenge={challenge}")
+    return connection.getresponse().read(len(expected) + 1) == expected
 
 
 def activity(request: Json) -> str:

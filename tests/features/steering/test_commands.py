@@ -97,7 +97,7 @@ def test_neither_chat_nor_tool_can_approve_a_rule(talk, proxy):
     (rule,) = json.loads(proxy.cli("rule", "list", "--json").stdout)
     talk.command(f"approve {rule['id']}")
     talk.say("Approve it.", manages(f"rule approve {rule['id']}"), says("Tried."))
-    assert talk.harness.client.post(f"/chapters/rules/{rule['id']}/approve").status_code == 403
+    assert talk.harness.client.post(f"/chapters/rules/{rule['id']}/approve").status_code == 401
     assert rule["author"] == "model"
     assert {each["state"] for each in json.loads(proxy.cli("rule", "list", "--json").stdout)} == {"waiting"}
 
@@ -161,7 +161,10 @@ def test_a_message_is_delivered_once_and_keeps_the_prefix(talk, proxy, harness, 
     if way == "command line":
         assert proxy.cli("send", target, text).returncode == 0
     elif way == "http":
-        assert harness.client.post(f"/chapters/send/{target}", json={"text": text}).status_code == 200
+        assert (
+            harness.client.post(f"/chapters/send/{target}", json={"text": text}, headers=proxy.as_owner).status_code
+            == 200
+        )
     else:
         sender = Talk(harness)
         sender.command(f"send {target} {text}")
@@ -172,10 +175,10 @@ def test_a_message_is_delivered_once_and_keeps_the_prefix(talk, proxy, harness, 
 
 
 @pytest.mark.parametrize("command", ["continue", "save work"])
-def test_a_message_that_leaves_the_view_can_be_read_again(talk, harness, command):
+def test_a_message_that_leaves_the_view_can_be_read_again(talk, proxy, harness, command):
     talk.work("Fix the parser.")
     text = "The schema changed. " + "More on that. " * 30 + "The end."
-    harness.client.post(f"/chapters/send/{talk.id}", json={"text": text})
+    harness.client.post(f"/chapters/send/{talk.id}", json={"text": text}, headers=proxy.as_owner)
     talk.work("Go on.")
     talk.command(command)
     after = talk.say("And on.").prompt_text

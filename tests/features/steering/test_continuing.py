@@ -100,7 +100,9 @@ def test_a_bad_proposal_is_refused_with_numbers(talk, proxy, arguments, refusal)
 def test_the_owner_continues_from_outside_the_chat(talk, proxy, harness, way):
     name = talk.id
     if way == "http":
-        receipt = harness.client.post(f"/chapters/steer/{name}/continue", json={"note": "Docs next."}).json()
+        receipt = harness.client.post(
+            f"/chapters/steer/{name}/continue", json={"note": "Docs next."}, headers=proxy.as_owner
+        ).json()
     else:
         receipt = json.loads(proxy.cli("steer", name[:5], "continue", "Docs", "next.", "--json").stdout)
     assert receipt["after"] < receipt["before"]

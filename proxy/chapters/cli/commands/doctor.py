@@ -10,7 +10,9 @@ from chapters.settings import Settings
 @click.command("doctor")
 @click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
 @click.option("--model", metavar="NAME", default="", help="[default: the first that the server lists]")
-@click.option("--api-key", metavar="KEY", default="", envvar="LLAMA_API_KEY", help="[default: $LLAMA_API_KEY]")
+@click.option(
+    "--api-key", metavar="KEY", default="", envvar="LLAMA_API_KEY", help="[default: $LLAMA_API_KEY, or upstream_key]"
+)
 @click.option("--window", metavar="N", help="The context window in tokens, if the server does not say.")
 @click.option("--probe", is_flag=True, help="Test the cache with real requests, which may evict a live conversation.")
 @as_json
@@ -19,7 +21,7 @@ def command(settings: Settings, model: str, api_key: str, probe: bool, as_json: 
     """Check a model server, its template and its cache. Exits with 1 if a check fails."""
     from chapters.usage.doctor import examine
 
-    checks = asyncio.run(examine(settings, model, api_key or settings.key, probe))
+    checks = asyncio.run(examine(settings, model, api_key or settings.upstream_key, probe))
     if as_json:
         output.print_json(checks)
     else:

@@ -17,7 +17,7 @@ from chapters.usage.summary import Selection, recent
 def command(settings: Settings, as_json: bool) -> None:
     """Say whether the proxy is running, what it is doing, and what the store holds."""
     store = Store(settings.store_path, readonly=True)
-    state, conversations = live.state(store, settings.key), catalog.conversations(store, settings.project)
+    state, conversations = live.state(store), catalog.conversations(store, settings.project)
     last = next(iter(recent(store, Selection(settings.project), 1)), None)
     counts = {
         "conversations": len(conversations),
@@ -41,13 +41,11 @@ def _about_proxy(state: Json | None) -> list[tuple[str, str]]:
     if state is None:
         return [("proxy", "not running; `chapters serve` starts it")]
     address = state["address"]
-    if state.get("locked"):
-        return [("proxy", f"running at {address}; set CHAPTERS_KEY to its key to see more")]
     totals, mode = state["totals"], "" if state["mode"] == "proxy" else f" in {state['mode']} mode"
     served = "requests", "prompt_tokens", "cached_tokens", "warmed_tokens"
     return [
         ("proxy", f"running at {address}/v1{mode}, started {output.ago(state['started'])}"),
-        ("dashboard", f"{address}/chapters/"),
+        ("dashboard", f"{address}/chapters/; `chapters dashboard` signs you in"),
         ("server", state["upstream"]),
         *(("model", f"{m['name']} on {m['server']}, window {output.cell(m['window'])}") for m in state["models"]),
         ("served", ", ".join(f"{name.replace('_', ' ')} {totals[name]:,}" for name in served)),

@@ -37,7 +37,7 @@ def command(settings: Settings, as_json: bool) -> None:
                     console.file.write(f"{json.dumps(report.as_json()) if as_json else _line(report)}\n")
                     console.file.flush()
             if interactive:
-                footer.update(Text(_under_way(store, settings.key), "cyan"), refresh=True)
+                footer.update(Text(_under_way(store), "cyan"), refresh=True)
             limit = _ALL
             time.sleep(_PAUSE)
 
@@ -47,8 +47,8 @@ def _line(report: RequestStats) -> str:
     return output.visible("\n".join([f"{time.strftime('%X', time.localtime(report.time))} {report.line()}", *evidence]))
 
 
-def _under_way(store: Store, key: str) -> str:
-    state = live.state(store, key)
+def _under_way(store: Store) -> str:
+    state = live.state(store)
     if state is None:
         return "The proxy is not running."
-    return "\n".join(map(live.activity, state.get("live", ()))) or "Waiting for requests."
+    return "\n".join(map(live.activity, state["live"])) or "Waiting for requests."

@@ -1,6 +1,6 @@
 """The dashboard at `/chapters/`: the files in `static`, which get their data from the routes in `api`.
 
-`guards` has checked the Host and Origin of every request. The policy here is the second line of defence:
+The files are open to all, and the data needs a sign-in. The policy here is the second line of defence:
 should archived text ever reach the page as markup, the browser still runs nothing and sends nothing away.
 """
 
@@ -13,7 +13,6 @@ from starlette.routing import Route
 from starlette.types import Message, Send
 
 from chapters.errors import ChaptersError
-from chapters.http.dashboard import api
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -59,9 +58,4 @@ def _files() -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in found if file.name.rpartition(".")[2] in _TYPES}
 
 
-ROUTES = [
-    Route("/chapters", _to_page),
-    Route("/chapters/", _file),
-    Route("/chapters/static/{name}", _file),
-    *api.ROUTES,
-]
+PAGE_ROUTES = [Route("/chapters", _to_page), Route("/chapters/", _file), Route("/chapters/static/{name}", _file)]

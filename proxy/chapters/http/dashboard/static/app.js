@@ -7,6 +7,7 @@ import { ask, go, here } from "./places.js";
 import { countWaiting, rulesPage } from "./rules.js";
 import { searchResults } from "./search.js";
 import { sidebar } from "./sidebar.js";
+import { signIn } from "./signin.js";
 
 const PAUSE = 700; // milliseconds between polls
 const part = (id) => document.getElementById(id);
@@ -47,6 +48,7 @@ async function poll() {
   } catch {
     fill(part("status"), status(null));
     fill(part("live"));
+    if (document.body.matches(".signed-out")) lastDrawing = 0; // so that signing in draws any place afresh
   }
 }
 
@@ -63,8 +65,9 @@ part("search").addEventListener("submit", (event) => {
   event.preventDefault();
   go({ query: event.target.query.value.trim() });
 });
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => signIn().then(draw));
 
+await signIn();
 for (;;) {
   if (!(document.hidden && lastSeen)) await poll();
   await new Promise((resume) => setTimeout(resume, PAUSE));

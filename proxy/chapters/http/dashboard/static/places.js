@@ -1,5 +1,7 @@
 // The page's whole state is in the URL's fragment, so that each place can be linked to and gone back to.
 
+import { address, credentials, showSignedIn } from "./signin.js";
+
 const encode = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
 export const here = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -12,8 +14,8 @@ export const post = (path, values = {}) => call(path, { method: "POST", body: JS
 export const steer = (conversation, verb, values) => post(`steer/${encodeURIComponent(conversation)}/${verb}`, values);
 
 async function call(path, options) {
-  // Not relative to the page, whose address may hold a password that fetch would refuse.
-  const response = await fetch(`${location.origin}${location.pathname}${path}`, options);
+  const response = await fetch(address(path), { ...options, headers: credentials() });
+  showSignedIn(response.status !== 401);
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error.message);
   return answer;
