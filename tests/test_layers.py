@@ -39,9 +39,21 @@ ONLY_IN = {
 PURE_PACKAGES = ("conversation", "dialects", "harnesses", "window")
 # All that a pure package may import from outside the project. A name with a dot allows only that member.
 PURE_IMPORTS = {
-    *("abc", "base64", "bisect", "collections", "dataclasses", "difflib", "enum", "functools", "hashlib", "heapq"),
+    *(
+        "abc",
+        "ast",
+        "base64",
+        "bisect",
+        "collections",
+        "dataclasses",
+        "difflib",
+        "enum",
+        "functools",
+        "hashlib",
+        "heapq",
+    ),
     *("itertools", "json", "math", "operator", "posixpath.normpath", "re", "shlex", "string", "textwrap", "typing"),
-    *("pathlib.PurePosixPath", "unicodedata", "cachetools"),
+    *("pathlib.PurePosixPath", "unicodedata", "cachetools", "heapq"),
 }
 NEW_IDS = {"dialects": {"uuid.uuid4"}}  # for replies in the proxy's own words
 IMPURE_BUILTINS = {"open", "print", "input", "exec", "eval", "__import__", "breakpoint"}

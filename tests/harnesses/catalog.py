@@ -22,6 +22,7 @@ class Harness:
     overrides: Mapping[str, str] = field(default_factory=dict)
     # Characters of command output that the harness still passes on whole.
     largest_result: int = 40_000
+    log_lines: int = 60
     proxy_environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -112,6 +113,25 @@ _HARNESSES = (
         _LITELLM_OFFLINE,
         largest_result=9_500,
         proxy_environment=_LOW_RESULT_LIMIT,
+    ),
+    Harness(
+        "smolagents",
+        "pip",
+        "smolagents[openai]",
+        "1.26.0",
+        "{command} {task} --tools --imports pathlib",
+        {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"},
+        log_lines=170,  # It stops after twenty steps.
+    ),
+    Harness(
+        "cline",
+        "npm",
+        "cline",
+        "3.0.76",
+        "{command} --yolo {task}",
+        {"CLINE_TELEMETRY_DISABLED": "1", "CLINE_NO_AUTO_UPDATE": "1", "CLINE_SESSION_BACKEND_MODE": "local"},
+        largest_result=7_500,
+        proxy_environment={"CHAPTERS_RESULT_TOKENS": "1800"},
     ),
 )
 

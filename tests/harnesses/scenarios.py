@@ -96,7 +96,8 @@ class Scenario:
                 lines = self.harness.largest_result // 45
                 text = log_text(step, lines, f"INFO the {BURIED_TOPIC} is {BURIED_VALUE}")
             else:
-                text = log_text(step, 60, f"INFO the {EARLY_TOPIC} is {EARLY_VALUE}" if step == 0 else None)
+                fact = f"INFO the {EARLY_TOPIC} is {EARLY_VALUE}" if step == 0 else None
+                text = log_text(step, self.harness.log_lines, fact)
             (project / "logs" / f"{step:02}.log").write_text(f"{text}\n{last_line(step)}\n")
 
     def answer(self, visit: Visit, request: Json) -> Json:
@@ -146,7 +147,7 @@ class Scenario:
 class ShellScenario(Scenario):
     """One long turn of shell commands."""
 
-    SHELL_TOOLS = ("bash", "Bash", "run_shell_command", "exec_command")
+    SHELL_TOOLS = ("bash", "Bash", "run_shell_command", "exec_command", "run_commands")
 
     def __init__(self, harness: Harness, proxied: bool) -> None:
         super().__init__(harness, proxied)
@@ -174,14 +175,20 @@ class ShellScenario(Scenario):
                 break
         request = yield from self._recall(request, EARLY_TOPIC, EARLY_VALUE)
         self.finished = True
+        yield self._ends(request)
+
+    def _ends(self, request: Json) -> Json:
+        words = "I have read the logs."
         if self.harness.name == "mini":
-            yield self._runs(request, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "I have read the logs.")
-        else:
-            yield says("I have read the logs.")
+            return self._runs(request, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", words)
+        if "submit_and_exit" in tools_of(request):
+            return says(None, call("last", "submit_and_exit", summary=words, verified=True))
+        return says(words)
 
     def _runs(self, request: Json, command: str, remark: str) -> Json:
         name, schema = next(tool for tool in tools_of(request).items() if tool[0] in self.SHELL_TOOLS)
-        arguments = {"cmd" if "cmd" in schema["properties"] else "command": command}
+        key = next(key for key in ("cmd", "command", "commands") if key in schema["properties"])
+        arguments: Json = {key: [command] if key == "commands" else command}
         if "description" in schema.get("required", []):
             arguments["description"] = remark
         return says(remark, call(f"call{len(self.main):05}", name, **arguments))
@@ -192,7 +199,11 @@ class ShellScenario(Scenario):
             return request
         # The harness gets these words joined to the next round's, and must send them back so that they are known.
         lookup = call(f"call{len(self.main):05}", RECALL_TOOL, query=topic)
-        request = yield from self._say(says("Let me look that up.", lookup, reasoning_content="It is archived."))
+        asked = says("Let me look that up.", lookup, reasoning_content="It is archived.")
+        return (yield from self._expect_found(asked, topic, value))
+
+    def _expect_found(self, asked: Json, topic: str, value: str) -> Generator[Json, Json, Json]:
+        request = yield from self._say(asked)
         found = value in since_reply(request)
         self.expect(found, f"recall did not find the {topic}")
         self.recalls += found
@@ -255,5 +266,24 @@ class AiderScenario(Scenario):
         yield says(f"It is {EARLY_VALUE}.")
 
 
+class CodeScenario(ShellScenario):
+    """One long turn with no tools: the model writes Python, and its output comes back in the user's role."""
+
+    def is_main(self, request: Json) -> bool:
+        return not self.finished
+
+    def _runs(self, request: Json, command: str, remark: str) -> Json:
+        path = command.split()[1]
+        return says(f"{remark}\n<code>\nimport pathlib\nprint(pathlib.Path({path!r}).read_text())\n</code>")
+
+    def _ends(self, request: Json) -> Json:
+        return says('<code>\nfinal_answer("I have read the logs.")\n</code>')
+
+    def _recall(self, request: Json, topic: str, value: str) -> Generator[Json, Json, Json]:
+        if not self.proxied:
+            return request
+        return (yield from self._expect_found(says(f"::recall {topic}\n<code>\npass\n</code>"), topic, value))
+
+
 def scenario_for(harness: Harness, proxied: bool) -> Scenario:
-    return (AiderScenario if harness.name == "aider" else ShellScenario)(harness, proxied)
+    return {"aider": AiderScenario, "smolagents": CodeScenario}.get(harness.name, ShellScenario)(harness, proxied)

@@ -14,7 +14,7 @@ _COMMAND = re.compile(rf'("?){PREFIX}(\s.*)?\1', re.S)  # `opencode run` puts qu
 
 def command_in(message: Message) -> str | None:
     """What follows the prefix, if the message is a command and nothing else but injected blocks."""
-    if message.role != "user" or PREFIX not in message.text or message.media:
+    if message.role != "user" or PREFIX not in message.text or message.media or habits.is_output(message):
         return None
     match = _COMMAND.fullmatch(habits.request_in(message))
     return (match[2] or "").strip() if match else None

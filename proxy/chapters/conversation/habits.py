@@ -1,12 +1,13 @@
 """What harnesses put into a conversation that neither the user nor a tool wrote.
 
-These are matched by their wording, since nothing on the wire marks them. Wording that no module in `harnesses` lists
-is treated as ordinary text, which costs cache hits or a tidy TOC but never data.
+`speakers` decides who wrote a message by its place in the history. The wordings that the modules in `harnesses` list
+are one of its signs, and are all there is to go by for a message that is taken out of its history.
 """
 
 import re
 from collections.abc import Iterable, Sequence
 
+from chapters.conversation import own_words
 from chapters.conversation.message import Message
 from chapters.harnesses import HARNESSES
 
@@ -20,11 +21,14 @@ def _opening_pattern(opening: str) -> str:
 
 
 _BLOCKS = {opening: closing for harness in HARNESSES for opening, closing in harness.blocks}
+_STATUS_BLOCKS = tuple(block for harness in HARNESSES for block in harness.status_blocks)
 _INSTRUCTION_MARKS = tuple(text for harness in HARNESSES for text in harness.instruction_marks)
 _INSTRUCTION_MESSAGES = tuple(text for harness in HARNESSES for text in harness.instruction_messages)
 _NOTICES = _INSTRUCTION_MESSAGES + tuple(text for harness in HARNESSES for text in harness.notices)
+_TAGGED_NOTICES = tuple(text for text in _NOTICES if "]" in text)  # such as "[ERROR] …", which goes on after its tag
 _EXACT_NOTICES = tuple(text for harness in HARNESSES for text in harness.exact_notices)
 _OUTPUT_PATTERNS = tuple(text for harness in HARNESSES for text in harness.output_patterns)
+_OUTPUT_LABELS = tuple(text for harness in HARNESSES for text in harness.output_labels)
 _CLEARED_RESULTS = tuple(text for harness in HARNESSES for text in harness.cleared_results)
 _UNCHANGED_PATTERNS = tuple(text for harness in HARNESSES for text in harness.unchanged_patterns)
 _ATTACHMENTS = tuple(text for harness in HARNESSES for text in harness.attachments)
@@ -33,6 +37,8 @@ _EXAMPLE_ENDINGS = tuple(text for harness in HARNESSES for text in harness.examp
 _OPENING = re.compile(_any_of(map(_opening_pattern, _BLOCKS)), re.M)
 _STANDING = re.compile(_any_of(map(re.escape, _INSTRUCTION_MARKS)))
 _OUTPUT = re.compile(rf"\s*{_any_of(_OUTPUT_PATTERNS)}", re.I)
+_LABELLED = re.compile(rf"\s*{_any_of(map(re.escape, _OUTPUT_LABELS))}", re.I)
+_ENCLOSED = re.compile(r"(?:\[[^\]\n]*\]|<([\w-]+)>.*?</\1>)\s*", re.S)
 _UNCHANGED = re.compile(rf"\s*(?:<system-reminder>\s*)?{_any_of(_UNCHANGED_PATTERNS)}")
 
 
@@ -51,11 +57,33 @@ def split_injected(text: str) -> tuple[str, list[str]]:
 
 
 def request_in(message: Message) -> str:
-    """The user's own words; empty for a harness's notice, a tool's output and any other role."""
+    """The user's own words, even where they came as a tool's result. Empty for any other message."""
+    if message.voice:
+        return message.voice.words
     if not message.in_user_role or is_output(message):
         return ""
-    own, _ = split_injected(message.text)
-    return "" if own.startswith(_NOTICES) or own in _EXACT_NOTICES else own
+    return own_words.in_request(without_notices(split_injected(message.text)[0]))
+
+
+def only_answers(message: Message) -> bool:
+    """Whether the user's words in a message answer the model's question, so that their request still stands."""
+    return bool(message.voice and message.voice.only_answers)
+
+
+def without_notices(text: str) -> str:
+    """What is left of a text after the known notices that it begins with. Only one in brackets or tags has an end."""
+    while text.startswith(_NOTICES):
+        notice = None if text.startswith(_TAGGED_NOTICES) else _ENCLOSED.match(text)
+        text = text[notice.end() :] if notice else ""
+    return "" if text in _EXACT_NOTICES else text
+
+
+def without_status(text: str) -> str:
+    """A result without the block that the harness added at its end. One further up may be part of a file."""
+    for opening, closing in _STATUS_BLOCKS:
+        if text.rstrip().endswith(closing):
+            return text[: max(text.rfind(f"\n{opening}"), 0)].rstrip("\n")
+    return text
 
 
 def standing_instructions(message: Message, opening: bool) -> list[str]:
@@ -70,7 +98,20 @@ def standing_instructions(message: Message, opening: bool) -> list[str]:
 
 def is_output(message: Message) -> bool:
     """Whether a message holds a tool's output. Agents that make no tool calls get it back as user text."""
-    return message.role == "tool" or (message.in_user_role and bool(_OUTPUT.match(message.text)))
+    if message.voice:
+        return message.voice.is_output
+    has_wording = opens_as_output(message.text) or has_output_label(message.text)
+    return message.role == "tool" or (message.in_user_role and has_wording)
+
+
+def opens_as_output(text: str) -> bool:
+    """Whether a text begins as only a harness begins a tool's output."""
+    return bool(_OUTPUT.match(text))
+
+
+def has_output_label(text: str) -> bool:
+    """Whether a text begins with a label that a harness gives to output, and that a person may write too."""
+    return bool(_LABELLED.match(text))
 
 
 def is_blanked(message: Message) -> bool:

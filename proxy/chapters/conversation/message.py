@@ -78,9 +78,34 @@ class Media:
         return f"[{self.mime}, {size}, artifact {artifact_id(self.sha)}]"
 
 
+@dataclass(frozen=True)
+class Answer:
+    """The characters of a message, from `start` to `end`, that are the result of a call which was written as text."""
+
+    call: ToolCall
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Voice:
+    """Who speaks in a message, as `speakers.annotated` read it at `index` of a history. This is never stored.
+
+    `words` are the user's own, and `calls` those that a reply wrote as text. `known` lets the reading go on from here.
+    """
+
+    words: str = ""
+    is_output: bool = False
+    only_answers: bool = False
+    calls: tuple[ToolCall, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    index: int = 0
+    known: object = None
+
+
 @dataclass(frozen=True, eq=False)
 class Message:
-    """One message of a conversation. `role` is system, user, assistant or tool.
+    """One message of a conversation. `role` is system, user, assistant, tool or other.
 
     `wire` is the JSON that the harness sent, and is empty once the proxy has changed or made the message.
     `rest` holds the fields that only its dialect knows, for writing a changed message back.
@@ -96,6 +121,7 @@ class Message:
     rest: Json = field(default_factory=dict)
     wire: bytes = field(default=b"", repr=False)
     omitted: bool = False
+    voice: Voice | None = field(default=None, repr=False)
 
     @property
     def from_model(self) -> bool:
@@ -107,7 +133,10 @@ class Message:
         return self.role == "user" and not self.omitted
 
     def but(self, **changes: Any) -> Self:
-        return replace(self, wire=b"", **changes)
+        return replace(self, wire=b"", voice=None, **changes)
+
+    def voiced(self, voice: Voice) -> Self:
+        return replace(self, voice=voice)
 
     @cached_property
     def weight(self) -> int:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import is_not
 
 from chapters import codec
-from chapters.conversation import habits
+from chapters.conversation import habits, speakers
 from chapters.conversation.identity import History, Scope
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects.base import Dialect, Request
@@ -78,6 +78,7 @@ class Intake:
         same = shared_length(sent, seen.sent, is_not)
         known = History(scope, "", seen.history.messages[:same], seen.history.keys[:same])
         history = lineage.identify(self._store, known, sent, len(request.header.tools), keep)
+        history = replace(history, messages=speakers.annotated(history.messages, bool(request.header.tools)))
         items = [*seen.items[:shared], *request.items[shared:]]  # the old objects, which the messages share
         superseded = seen if seen.history.conversation == history.conversation else None
         if keep:

@@ -1,6 +1,19 @@
 """The clients that the proxy knows, one to a module. Nothing here does I/O."""
 
-from chapters.harnesses import aider, claude_code, cline, codex, dsh, goose, mini, opencode, pi, qwen
+from chapters.harnesses import (
+    aider,
+    claude_code,
+    cline,
+    codex,
+    dsh,
+    goose,
+    mini,
+    opencode,
+    openhands,
+    pi,
+    qwen,
+    smolagents,
+)
 from chapters.harnesses.base import Harness
 
 # `chapters connect` lists them in this order.
@@ -14,5 +27,7 @@ HARNESSES: tuple[Harness, ...] = (
     aider.HARNESS,
     mini.HARNESS,
     cline.HARNESS,
+    smolagents.HARNESS,
+    openhands.HARNESS,
     goose.HARNESS,
 )

@@ -50,6 +50,8 @@ class Harness:
     # The opening and closing of each block that it adds to a user's message. An opening starts a line, unless it
     # starts with a line break itself. An empty closing runs to the end of the message.
     blocks: tuple[tuple[str, str], ...] = ()
+    # Those of the blocks that it also adds to the end of a tool's result.
+    status_blocks: tuple[tuple[str, str], ...] = ()
     # Text that marks a block as instructions that stay in force.
     instruction_marks: tuple[str, ...] = ()
     # How a user message begins if it is wholly instructions that stay in force.
@@ -60,6 +62,12 @@ class Harness:
     exact_notices: tuple[str, ...] = ()
     # Patterns for the start of a user message that holds a tool's output. They ignore case.
     output_patterns: tuple[str, ...] = ()
+    # Labels for such output that count only after a call, because people begin with the same words.
+    output_labels: tuple[str, ...] = ()
+    # Patterns for the user's words, as their first group, in the result of any tool.
+    relayed_patterns: tuple[str, ...] = ()
+    # The same, in the result of a call that ended the turn.
+    follow_up_patterns: tuple[str, ...] = ()
     # How an old tool result begins once the harness has cleared it.
     cleared_results: tuple[str, ...] = ()
     # Patterns for the start of a result that stands in for a file that was read before.

@@ -36,9 +36,11 @@ HARNESS = Harness(
         "<local-command-",
         "<command-name>",
         "<command-message>",
+        "<command-args>",
         "[Request interrupted by user",
         "Base directory for this skill:",
     ),
+    relayed_patterns=(r"\AThe user doesn't want to proceed with this tool use\..{0,300}?the user said:\s(.+)",),
     cleared_results=("[Old tool result content cleared]",),
     unchanged_patterns=(r"File unchanged since last read\.", "Wasted call — file unchanged"),
 )

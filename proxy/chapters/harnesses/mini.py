@@ -23,5 +23,7 @@ HARNESS = Harness(
     name="mini",
     aliases=("mini-swe-agent",),
     setup=_setup,
-    output_patterns=("Observation:", "<returncode>"),
+    output_patterns=("<returncode>",),
+    output_labels=("Observation:",),
+    notices=("Tool call error:\n\n<error>", "Format error:\n\n<error>"),
 )
