@@ -57,8 +57,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     step_tokens: Tokens = 9000
     stub_tokens: Tokens = 600
     chapter_tokens: Tokens = 8000
-    tail_tokens: Count = 300
-    working_set_tokens: Count = 1000
+    carry_tokens: Count = 6000
+    tail_tokens: Count = 1200
+    working_set_tokens: Count = 1800
     warm: bool = True
     show_paths: bool = False
 
@@ -190,7 +191,11 @@ def _check(settings: Settings) -> None:
 
 def _check_carried(values: Mapping[str, Any], window: int | None) -> None:
     """Defaults shrink to suit a small window; sizes that the user asked for are taken at their word."""
-    asked = {name: values[name] for name in ("tail_tokens", "working_set_tokens", "reply_tokens") if name in values}
+    asked = {
+        name: values[name]
+        for name in ("carry_tokens", "tail_tokens", "working_set_tokens", "reply_tokens")
+        if name in values
+    }
     total = sum(asked.values())
     if window and total > window * 0.75:
         raise ChaptersError(

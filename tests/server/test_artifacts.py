@@ -66,15 +66,14 @@ def test_parallel_results_share_a_budget(harness, model, count, lines):
     assert not model.overflows
 
 
-def test_arguments_are_deferred_only_when_they_cannot_fit(harness, store):
+def test_a_call_that_cannot_fit_is_described_and_never_shortened(harness):
     def writing(text):
         return [*START, says(None, call("w", "write", path="out.log", content=text)), result("w", "Written.")]
 
     assert harness.ask(writing(log_text(0, 280))).prompt == writing(log_text(0, 280))
-    shown = json.loads(harness.ask(writing(HUGE)).prompt[-2]["tool_calls"][0]["function"]["arguments"])
-    assert shown["path"] == "out.log"
-    assert NEEDLE in harness.recall(writing(HUGE), ref=ref_in(shown["content"]), lines="1501")
-    assert sha256(HUGE) in [path.name for path in artifact_files(store)]
+    (_, toc) = harness.ask(writing(HUGE)).prompt
+    assert "You called write out.log. It is too large to show; all of it is in m2." in toc["content"]
+    assert NEEDLE in harness.recall(writing(HUGE), ref="m2", query="ZEBRA")
 
 
 def test_a_paste_is_deferred_only_when_it_cannot_fit(harness):

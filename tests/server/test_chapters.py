@@ -8,6 +8,7 @@ import pytest
 from tests.server.story import NEEDLE, START, TASK, long_history, toc_of
 from tests.support.chat import SYSTEM, call, log_text, result, says, step, steps, user
 from tests.support.store import artifact_files, assert_citations_hold, chapter_files, sha256
+from tests.window.carried import busywork
 
 
 def test_chapters_cover_every_archived_message_once_and_are_never_rewritten(harness, store):
@@ -54,9 +55,10 @@ def test_a_title_is_the_request_in_any_language(harness, store, task):
 
 def test_the_toc_says_what_happened(harness):
     edit = [says(None, call("w", "write", path="src/export.py", content="x = 1")), result("w", "Written.")]
-    toc = toc_of(harness.ask([*START, *step(0, "KeyError: 'city'"), *edit, *steps(20, start=1)]))
-    entry = next(line for line in toc.split("\n") if line.startswith("c1 m1-"))
-    assert all(fact in entry for fact in (TASK, "export.py", "./check --part 0", "KeyError"))
+    toc = toc_of(harness.ask([*START, *step(0, "KeyError: 'city'"), *edit, *busywork(40)]))
+    assert TASK in next(line for line in toc.split("\n") if line.startswith("c1 m1-"))
+    assert "Files that you changed: src/export.py" in toc
+    assert "`./check --part 0` (m3, before later edits): KeyError: 'city'" in toc
 
 
 @pytest.mark.parametrize("damage", [lambda path: path.write_text("A forgery."), lambda path: path.unlink()])

@@ -70,7 +70,7 @@ def test_a_harness_notice_does_not_displace_the_request(harness):
     notice = "<task-notification>Job 12 has finished.</task-notification>"
     toc = toc_of(harness.ask([*START, says("Waiting."), user(notice), *steps(30)]))
     assert TASK in toc.partition("Current request")[2]
-    assert "Job 12 has finished." in toc
+    assert "Job 12 has finished." not in toc
 
 
 def test_a_changed_system_prompt_reaches_the_model_and_keeps_the_view(harness):

@@ -1,10 +1,12 @@
 """Where chapters end, and what they are called."""
 
+import pytest
 from hypothesis import strategies as st
 
 from chapters.window.segmentation import describe, new_chapters, ranges
 from tests.support.chat import call, log_text, result, says, step, steps, user
 from tests.support.strategies import fuzzed
+from tests.window.carried import did
 from tests.window.support import context_of
 
 TASK = user("Mend the export.")
@@ -74,13 +76,20 @@ def test_labels_come_from_what_happened():
     assert (chapter.commands, chapter.errors) == (("./check --part 1",), ("KeyError: 'rows'",))
 
 
-def test_a_chapter_with_no_request_is_named_by_what_was_said_or_else_done():
-    def title(text):
-        history = [TASK, says(text, call("a", "bash", command="cd /src && make test")), result("a", "ok")]
-        return describe(None, 2, 3, context_of(history)).title
-
-    assert title("Good. Now let me run the tests.") == "run the tests."
-    assert title(None) == "make test"
+@pytest.mark.parametrize(
+    ("work", "title"),
+    [
+        (did("bash", "ok", "Good. Now let me run the tests.", command="cd /src && make test"), "Ran make test"),
+        (did("write", "Wrote it.", path="/src/rows.py", content="x"), "Changed rows.py"),
+        ([*did("read", "x", path="a.py"), *did("write", "Error: read-only", path="b.py", content="x")], "Read a.py"),
+        (did("bash", "[main 1a2b3c4] Keep late rows", command="git commit"), "Keep late rows"),
+        ([user("continue"), *did("read", "x", path="a.py")], "Read a.py"),
+        ([*did("read", "x", path="a.py"), says(), user("Now rename the ledger column.")], "Read a.py"),
+        ([user("Rename the ledger column."), *did("read", "x", path="a.py")], "Rename the ledger column."),
+    ],
+)
+def test_a_chapter_is_named_by_the_request_that_began_it_or_else_by_what_was_done(work, title):
+    assert describe(None, 2, len(work) + 1, context_of([TASK, *work])).title == title
 
 
 def test_branches_share_the_chapters_before_their_fork_and_no_others():

@@ -132,7 +132,7 @@ class Session:
         full = with_note_refitted(self._view, self.context)
         self._brief, known = await asyncio.to_thread(self._for_the_toc, chapter)
         for depth in limits.depths(shallowest):
-            self._view = await asyncio.to_thread(continued, full, known, depth, self.context)
+            self._view = await asyncio.to_thread(continued, full, known, depth, self.context, bool(chapter))
             await self.measure(exactly=True)
             full = replace(full, gauge=self._view.gauge)
             if self.slack >= 0:

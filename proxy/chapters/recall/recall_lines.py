@@ -10,7 +10,8 @@ from chapters.recall import access, ranges
 from chapters.recall.references import Past
 from chapters.recall.tool import Recall
 from chapters.window import quoting
-from chapters.window.context import RECALL_LINE, Context
+from chapters.window.context import Context
+from chapters.window.wording import RECALL_LINE
 
 _MOST = 4
 _SMALLEST_ANSWER = 120  # tokens

@@ -12,11 +12,12 @@ from chapters.recall.references import Past, Target
 from chapters.search.ranking import Hit, hit_line, search
 from chapters.search.results import Result
 from chapters.store import links
-from chapters.window.context import RECALL_TOOL, TokenCounter
+from chapters.window.context import TokenCounter
 from chapters.window.outline import outline, spread
 from chapters.window.segmentation import one_line
 from chapters.window.toc import chapter_line
 from chapters.window.view import Chapter
+from chapters.window.wording import RECALL_TOOL
 
 TOOL = Tool(
     RECALL_TOOL,

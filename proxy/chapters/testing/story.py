@@ -9,7 +9,7 @@ from chapters import codec
 from chapters.conversation.message import Message, PromptHeader, Tool, ToolCall
 from chapters.dialects.chat import write_message, write_tool
 from chapters.testing.transcript import Transcript
-from chapters.window.context import RECALL_TOOL
+from chapters.window.wording import RECALL_TOOL
 
 SEED = "58213-heron"
 QUESTION = "Which seed did last night's run use? I want to run it again."
@@ -33,7 +33,10 @@ def story() -> Transcript:
 def _messages() -> Iterator[Message]:
     yield Message("user", _TASK)
     yield from _read(0, "I'll start with the log.", "logs/soak.log", _log())
-    modules = sorted((path for path in files("chapters.window").iterdir() if path.name[0] != "_"), key=lambda p: p.name)
+    modules = sorted(
+        (path for path in files("chapters.window").iterdir() if path.is_file() and path.name[0] != "_"),
+        key=lambda p: p.name,
+    )
     for number, module in enumerate(modules[:_MODULES], 1):
         opening = "The disk filled up near the end. Now the code, starting with" if number == 1 else "Next,"
         text = "\n".join(module.read_text(encoding="utf-8").splitlines()[:_LINES])

@@ -14,8 +14,8 @@ from chapters.dialects.chat import write_message
 from chapters.errors import ChaptersError
 from chapters.tapes import file
 from chapters.tapes.reading import Spoken, spoken
-from chapters.window.context import RECALL_TOOL
 from chapters.window.toc import TITLE
+from chapters.window.wording import RECALL_TOOL
 
 _GZIP = b"\x1f\x8b"
 

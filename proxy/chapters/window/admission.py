@@ -7,7 +7,7 @@ from chapters import codec
 from chapters.conversation import activity, habits
 from chapters.conversation.activity import Action
 from chapters.conversation.message import Message, ToolCall
-from chapters.window import tidy
+from chapters.window import tidy, wording
 from chapters.window.context import Context
 from chapters.window.stubs import SMALLEST_STUB, deferred
 from chapters.window.view import Entry, Form, View
@@ -122,7 +122,7 @@ def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
 
     twins = [old for old in view.entries if old.form in _OF_THE_HISTORY and _same(old, message, context)]
     if shown := next((old for old in twins if old.form in (Form.WHOLE, Form.TIDIED)), None):
-        pointer = f"[Identical to {_describe(shown.number, context)}.]"
+        pointer = wording.IDENTICAL.format(where=_describe(shown.number, context), number=shown.number)
         return Entry(number, Form.POINTER, message.but(text=pointer)), False
     if size < 3 * limit:
         entry = _tidied(entry, message, subject, view, context)
@@ -155,7 +155,7 @@ def _tidied(entry: Entry, message: Message, subject: Action, view: View, context
 
     # In a file, control characters are content.
     if not subject.paths and saves(quiet := tidy.without_terminal_noise(text), _WORTH_A_POINTER):
-        text = f"{quiet}\n[Shown as a terminal would leave it; the raw output is m{entry.number}.]"
+        text = f"{quiet}\n{wording.TERMINAL.format(number=entry.number)}"
     if counter.text(text) >= _WORTH_A_GAP:
         seen = list(_texts_about(subject, view, context))
         # Where line numbers have moved, the new ones are information, so it takes more to leave them out.
@@ -177,7 +177,7 @@ def _texts_about(subject: Action, view: View, context: Context) -> Iterator[tupl
         if entry.form in (Form.WHOLE, Form.TIDIED, Form.POINTER):
             message = entry.message(context.messages)
             if habits.is_output(message) and same(_action_behind(entry.number, context)):
-                yield _describe(entry.number, context), message.text
+                yield f"{_describe(entry.number, context)} above (m{entry.number})", message.text
             for call in message.calls:
                 if same(action := activity.action_of(call)):
                     yield from ((f"your {call.name} call above (m{entry.number})", new) for _, new in action.edits)
@@ -187,10 +187,10 @@ def _describe(number: int, context: Context) -> str:
     """The model sees no message numbers, so a pointer also names the call."""
     call = _call_of(number, context)
     if call is None:
-        return f"the output above (m{number})"
+        return "the output"
     action = activity.action_of(call)
     subject = " ".join((action.paths[0].rpartition("/")[2] if action.paths else action.command).split())[:60]
-    return f"the result of {call.name} {subject}".rstrip() + f" above (m{number})"
+    return f"the result of {call.name} {subject}".rstrip()
 
 
 def _action_behind(number: int, context: Context) -> Action:

@@ -10,9 +10,7 @@ from chapters.conversation.weight import weigh
 from chapters.settings import Settings
 from chapters.window.budget import Budget
 from chapters.window.view import Entry
-
-RECALL_TOOL = "chapters_recall"
-RECALL_LINE = "::recall"
+from chapters.window.wording import RECALL_LINE, RECALL_TOOL
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,14 @@ class TokenCounter:
 
 @dataclass(frozen=True)
 class Brief:
-    """What steering has for a TOC. `tags` are the ranges of each thread."""
+    """What features add to a TOC. `tags` are the ranges of each thread, and `put_down` those not to carry."""
 
     rules: str = ""
     earlier: str = ""
     threads: str = ""
     handoff: str = ""
     tags: Sequence[tuple[str, int, int]] = ()
+    put_down: Sequence[tuple[int, int]] = ()
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,30 @@
 """Starting again from a table of contents, when the room is full.
 
-The new view is `header · one user message (the TOC) · a tail that starts at an assistant message`,
+The new view is `header · one user message (the TOC) · whole steps, each starting at an assistant message`,
 which is the one shape that every chat template accepts.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chapters.conversation import habits
 from chapters.window import meter, toc
 from chapters.window.admission import admit_step
+from chapters.window.carry import selection
+from chapters.window.carry.work import Work
 from chapters.window.context import Context
 from chapters.window.segmentation import new_chapters
-from chapters.window.stubs import preview
 from chapters.window.view import Chapter, Entry, Form, View
-from chapters.window.working_set import files_in_hand
 
 DEEPEST = 4
 _DEEPER = 0.6
 
 
-def continued(view: View, known: Sequence[Chapter], depth: int, context: Context) -> View:
-    """`known` are the chapters already written on this path. Each `depth` up to DEEPEST keeps less than the last."""
-    messages, settings = context.messages, context.settings
+def continued(view: View, known: Sequence[Chapter], depth: int, context: Context, asked: bool = False) -> View:
+    """The view after a continuation. Each `depth` up to DEEPEST keeps less than the last.
+
+    `known` are the chapters already written on this path. If they were `asked` for, their steps all leave the view.
+    """
+    messages = context.messages
     room = int(context.budget.room * _DEEPER**depth)
     spare = int(room * 0.92) - min(room // 4, 400) - context.counter.text(context.brief.threads + context.brief.handoff)
 
@@ -32,23 +34,20 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     cut = newest[0].number - 1 if newest else len(messages)
     spare -= context.size(newest)
     kept = toc.kept_messages(cut, spare, context)
-
-    # The rest is optional, and never takes the view past half the room: the next continuation must be far away.
     spare -= context.size(kept)
+
+    work = Work(context, cut + 1, known[-1].last if asked and known else 0)
     index = max(0, min(room // 4, spare + min(room // 4, 400)))
-    optional = max(0, spare - room // 2)
-    older = _older_steps(view, known, cut, min(settings.tail_tokens, optional // 2), context) if newest else []
-    if older:
-        cut = older[0].number - 1
-        kept = toc.kept_messages(cut, spare + context.size(kept), context)
-    files = files_in_hand(newest[0].number if newest else cut + 1, optional // 2, context)
+    for_carrying = min(selection.allowance(work, room), max(spare, index // 3))
+    carried = selection.choose(work, {entry.number for entry in kept}, for_carrying)
+    kept = [entry for entry in kept if entry.number not in carried.trail.numbers]
 
     chapters = new_chapters(known, cut, context)
-    table = toc.toc_entry(chapters, cut, kept, files, index, context)
+    table = toc.toc_entry(chapters, cut, kept, carried, index, context)
     if not newest and view.entries and view.entries[-1].number == cut:
         table = table.noting(view.entries[-1].note)
     gauge = replace(view.gauge, opening=toc.opening_digest(messages))
-    entries = table, *older, *newest, *unread
+    entries = table, *carried.trail.entries, *newest, *unread
     return meter.unanchored(replace(view, entries=entries, length=len(messages), chapters=chapters, gauge=gauge))
 
 
@@ -82,24 +81,3 @@ def _unread_answers(view: View, tokens: int, context: Context) -> list[Entry]:
     starts = [index for index, entry in enumerate(pending) if entry.shown and entry.shown.from_model]
     fitting = (start for start in starts if context.size(pending[start:]) <= tokens)
     return pending[next(fitting, starts[-1]) :] if starts else []
-
-
-def _older_steps(view: View, known: Sequence[Chapter], cut: int, tokens: int, context: Context) -> list[Entry]:
-    """Previews of as many steps before the newest as fit. They are being read again anyway, so shrinking is free."""
-    gone = [entry.number for entry in view.entries if entry.form in (Form.TOC, Form.FOLD)]
-    tail: list[Entry] = []
-    step: list[Entry] = []
-    left = tokens
-    for number in range(cut, max([1, *gone, *(chapter.last for chapter in known[-1:])]), -1):
-        message = context.messages[number - 1]
-        if message.omitted:
-            continue
-        if message.role == "system" or (habits.request_in(message) and left < tokens // 2):
-            break  # a turn's boundary is the better place to cut, when one is near
-        latest_notice = message.in_user_role and not any(later.in_user_role for later in context.messages[number:])
-        step.insert(0, Entry(number) if latest_notice else preview(number, message, tokens // 12, context))
-        if (left := left - context.size(step[:1])) < 0:
-            break
-        if message.from_model:
-            tail, step = step + tail, []
-    return tail

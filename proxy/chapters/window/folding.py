@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from chapters.conversation.message import Message
-from chapters.window import meter
+from chapters.window import meter, wording
 from chapters.window.admission import admit_step
 from chapters.window.context import Context
 from chapters.window.view import Entry, Form, View
@@ -17,9 +17,8 @@ def folded(view: View, first: int, last: int, label: str, context: Context) -> V
     if not inside or inside[-1] == len(view.entries) - 1:
         return view
     before, after = list(view.entries[: inside[0]]), view.entries[inside[-1] + 1 :]
-    reference = (
-        f"[m{first}-m{last} are put away under {label}. To read them: {context.how_to_read(f'm{first}-m{last}')}]"
-    )
+    how = context.how_to_read(f"m{first}-m{last}")
+    reference = wording.PUT_AWAY.format(first=first, last=last, label=label, how=how)
 
     def role(entry: Entry) -> str:
         return entry.message(context.messages).role
@@ -29,7 +28,7 @@ def folded(view: View, first: int, last: int, label: str, context: Context) -> V
     else:
         before[-1] = before[-1].noting(reference)
     if role(after[0]) != "assistant":
-        before.append(Entry(last, Form.FOLD, Message("assistant", "Put away for later.")))
+        before.append(Entry(last, Form.FOLD, Message("assistant", wording.PUT_AWAY_REPLY)))
 
     for entry in after:
         if entry.form is Form.POINTER:  # what it leaned on may be gone

@@ -4,19 +4,18 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
 from chapters.conversation import activity, habits
 from chapters.conversation.message import Message
+from chapters.conversation.weight import weigh
 from chapters.window.context import Context
 from chapters.window.view import Chapter
 
 INLINE_TOKENS = 1000  # a chapter cites a longer result by its artifact
 _TITLE_LENGTH = 64
-_FILLER = re.compile(
-    r"^(?:\w+[!.] )?(?:(?:now|next|first),? (?!that ))?(?:(?:let me|let's|i'll|i need to) (?:now )?)?", re.I
-)
+_TELLING = 3  # tokens of a request that can be a title, unlike "go on"
 _WORD = re.compile(r"[^\W\d]\w{4,30}")
 
 
@@ -36,7 +35,7 @@ def ranges(first: int, last: int, context: Context) -> list[tuple[int, int]]:
     for start, end in _pieces(context.messages, first, last):
         piece = context.messages[start - 1 : end]
         tokens = sum(_written_size(message, context) for message in piece)
-        actions = [activity.action_of(call) for message in piece for call in message.calls]
+        actions = [activity.action_of(call) for message in piece for call in activity.calls_of(message)]
         changing = {path for action in actions if action.changes for path in action.paths}
         turns = bool(habits.request_in(piece[0])) or bool(changing and files and changing.isdisjoint(files))
         if size and (size + tokens > target * 1.1 or (turns and size > target * 0.4)):
@@ -51,17 +50,14 @@ def ranges(first: int, last: int, context: Context) -> list[tuple[int, int]]:
 
 def describe(previous: Chapter | None, first: int, last: int, context: Context) -> Chapter:
     messages = context.messages[first - 1 : last]
-    actions = [activity.action_of(call) for message in messages for call in message.calls]
-    changed = _commonest(path for action in actions if action.changes for path in action.paths)
+    actions = [activity.action_of(call) for message in messages for call in activity.calls_of(message)]
+    changed = _commonest(_changed(context.messages, first, last))
     read = _commonest(path for action in actions if action.reads for path in action.paths if path not in changed)
     commands = _commonest(one_line(action.command, 120) for action in actions if action.command)
-    errors = _commonest(one_line(line, 160) for _, line in failures(context.messages, first, last))
-    requests = [words for message in messages if (words := habits.request_in(message))]
-    replies = (message.text.strip() for message in messages if message.from_model)
-    said = filter(None, (_FILLER.sub("", reply).removesuffix(":") for reply in replies))
-    title = max(requests[:3], key=lambda words: min(len(words), 30), default="") or next(said, "")
-    title = title or "; ".join(commands[:2] or changed or read) or f"Messages {first} to {last}"
-    names = [PurePosixPath(path.replace("\\", "/")).stem for path in changed + read]
+    errors = _commonest(one_line(line, 160) for line in _failures(context.messages, first, last) if line)
+    requests = list(filter(None, map(habits.request_in, messages)))
+    title = _title(messages, changed, read, commands) or f"Messages {first} to {last}"
+    names = [PurePosixPath(_file_name(path)).stem for path in changed + read]
     common = _commonest(word.lower() for text in requests or [title] for word in _WORD.findall(text[:2000]))
     identity = f"{previous.id if previous else ''}:{context.history.keys[last - 1].hex()}"
     return Chapter(
@@ -80,12 +76,40 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     )
 
 
-def failures(messages: Sequence[Message], first: int, last: int) -> Iterator[tuple[int, str]]:
-    """The first error line of each output. A file that was merely read can mention errors without being one."""
-    reads = {number for number, call, _ in activity.results(messages, first, last) if activity.action_of(call).reads}
+def _changed(messages: Sequence[Message], first: int, last: int) -> Iterator[str]:
+    """The files of each change that was not refused."""
+    for _, call, result in activity.results(messages, first, last):
+        action = activity.action_of(call)
+        if action.changes and activity.was_applied(action, result) is not False:
+            yield from action.paths
+
+
+def _title(messages: Sequence[Message], changed: Sequence[str], read: Sequence[str], commands: Sequence[str]) -> str:
+    """The request that set the work going, if it says enough. Otherwise what was done."""
+    before_work = takewhile(lambda message: not activity.calls_of(message), messages)
+    request = max(map(habits.request_in, islice(before_work, 5)), key=lambda words: min(len(words), 30), default="")
+    if weigh(request) >= _TELLING:
+        return request
+    commits = [line for message in messages if habits.is_output(message) for line in activity.commits_in(message.text)]
+    if commits:
+        return commits[-1].partition("] ")[2]
+    for verb, subjects in (("Changed", map(_file_name, changed)), ("Read", map(_file_name, read)), ("Ran", commands)):
+        listed = ", ".join(islice(subjects, 3))
+        if listed:
+            return f"{verb} {listed}"
+    return request or next((message.text.strip() for message in messages if message.from_model), "")
+
+
+def _file_name(path: str) -> str:
+    return PurePosixPath(path.replace("\\", "/")).name
+
+
+def _failures(messages: Sequence[Message], first: int, last: int) -> Iterator[str]:
+    """The first line of each output that reports a failure."""
+    actions = {number: activity.action_of(call) for number, call, _ in activity.results(messages, first, last)}
     for number, message in enumerate(messages[first - 1 : last], first):
-        if habits.is_output(message) and (number not in reads or len(message.text) < 300):
-            yield from ((number, line) for _, line in islice(activity.error_lines(message.text), 1))
+        if habits.is_output(message):
+            yield activity.failure_in(actions.get(number, activity.Action()), message)
 
 
 def one_line(text: str, length: int) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
+from chapters.window import wording
 from chapters.window.outline import GUTTER
 
 _GUTTER = re.compile(GUTTER)
@@ -62,7 +63,7 @@ def with_fewer_numbers(text: str) -> str:
         previous = number
     if dropped < len(lines) / 2 or not _is_listing(text.split("\n")):
         return text
-    return "\n".join([*lines, f"[Line numbers are shown on every {_NUMBER_EVERY}th line.]"])
+    return "\n".join([*lines, wording.FEWER_NUMBERS.format(every=_NUMBER_EVERY)])
 
 
 def without_repeats(text: str, seen: Iterable[tuple[str, str]], compared: Callable[[str], str]) -> str:
@@ -72,7 +73,7 @@ def without_repeats(text: str, seen: Iterable[tuple[str, str]], compared: Callab
     kept, position = [], 0
     for start, end, where in _repeats(list(map(compared, lines)), others):
         # The first and last lines stay, so that the model can find the passage.
-        kept += [*lines[position : start + 1], f"[{end - start - 2} lines here are the same as in {where}]"]
+        kept += [*lines[position : start + 1], wording.SAME_LINES.format(count=end - start - 2, where=where)]
         position = end - 1
     return "\n".join(kept + lines[position:])
 

@@ -7,10 +7,12 @@ from chapters.conversation.activity import newest_reply
 from chapters.conversation.commands import without_commands
 from chapters.conversation.identity import History
 from chapters.features.steering import journal, ranges, turns
-from chapters.features.steering.state import State, Thread
+from chapters.features.steering.state import Fold, State, Thread
 from chapters.store import chapters, lineage, links, rules
 from chapters.store.database import Store
 from chapters.window import quoting, toc
+from chapters.window.carry import selection
+from chapters.window.carry.work import Work
 from chapters.window.context import Brief, Context
 from chapters.window.segmentation import new_chapters, one_line
 
@@ -25,12 +27,15 @@ def brief_for(store: Store, history: History, context: Context) -> Brief:
     put_down = [thread for thread in state.threads if thread.name != state.active][-_LISTED:]
     lines = [*(f"Put down: {thread_line(thread)}" for thread in put_down), active_thread(state, context)]
     elsewhere = earlier_text(links.linked(store, history), context), received_text(store, history)
+    folds = [effect for effect in journal.effects_since(store, history, 0) if isinstance(effect, Fold)]
+    resting = {thread.name for thread in state.threads} - {state.active}
     return Brief(
         rules=rules_text(store, history),
         earlier="\n\n".join(filter(None, elsewhere)),
         threads="\n".join(filter(None, lines)),
         handoff=state.handoff,
         tags=tuple((thread.name, first, last) for thread in state.threads for first, last in thread.ranges),
+        put_down=tuple(span for fold in folds if fold.thread in resting for span in fold.ranges),
     )
 
 
@@ -101,5 +106,6 @@ def resumed(store: Store, conversation: str, context: Context) -> str:
     there = replace(there, brief=Brief(handoff=journal.state_of(store, old).handoff))
     archived = new_chapters(chapters.along(store, old), len(old.messages), there)
     chapters.save(store, old, archived)
-    index = toc.index(archived, len(old.messages), (), "", context.budget.room // 5, there)
+    carried = selection.choose(Work(there, len(old.messages) + 1), (), context.budget.room // 7)
+    index = toc.index(archived, (), carried, context.budget.room // 10, there)
     return f"## Resumed conversation\n{earlier_text([conversation], context)} The refs below are its own.\n\n{index}"

@@ -2,12 +2,16 @@
 
 import pytest
 
+from chapters.window import wording
+from chapters.window.carry.files import files_in_hand
+from chapters.window.carry.work import Work
 from chapters.window.tidy import with_fewer_numbers
-from chapters.window.working_set import files_in_hand
 from tests.support.chat import call, result, says, steps, user
 from tests.window.support import context_of
 
 SOURCE = "\n".join(f"limit_of_queue_{number} = compute_limit({number})" for number in range(8))
+STALE = f"{wording.STALE} src/limits.py"
+EDIT = {"old_string": "compute_limit(3)", "new_string": "42"}
 
 
 def did(name, outcome="Done.", path="src/limits.py", **arguments):
@@ -15,7 +19,7 @@ def did(name, outcome="Done.", path="src/limits.py", **arguments):
 
 
 def in_hand(*history, tokens=2000, window=32_768):
-    return files_in_hand(len(history) + 2, tokens, context_of([user("Tune the limits."), *history], window))
+    return files_in_hand(Work(context_of([user("Tune the limits."), *history], window), len(history) + 2), (), tokens)
 
 
 def test_a_file_that_was_read_is_quoted_exactly_without_its_line_numbers():
@@ -53,18 +57,18 @@ def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     both = [*did("read", SOURCE, "old.py"), *steps(2, lines=1), *did("read", SOURCE, "new.py")]
     size = context_of([]).counter.text(in_hand(*did("read", SOURCE, "new.py")))
     assert "old.py" in in_hand(*both)
-    assert in_hand(*both, tokens=size + 5).startswith("From new.py")
+    assert in_hand(*both, tokens=size + 20).startswith("From new.py")
     assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""
 
 
 def test_an_edit_that_may_have_been_refused_leaves_nothing_to_quote():
     refused = did("edit", "The user does not want this change.", old_string="compute_limit(3)", new_string="42")
-    assert in_hand(*did("read", SOURCE), *refused) == ""
+    assert in_hand(*did("read", SOURCE), *refused) == STALE
 
 
 @pytest.mark.parametrize("change", [{"content": ""}, {"command": "insert", "insert_line": 2, "new_str": SOURCE}])
 def test_a_change_whose_result_is_not_given_leaves_nothing_to_quote(change):
-    assert in_hand(*did("read", SOURCE), *did("edit", **change)) == ""
+    assert in_hand(*did("read", SOURCE), *did("edit", **change)) == STALE
 
 
 @pytest.mark.parametrize("row", ["{}\tbolt", "{}\tbolt\t7", '{}: "Moved"'])
@@ -82,7 +86,7 @@ def test_calls_that_share_an_id_get_their_own_results():
 
 
 def test_a_large_window_looks_further_back():
-    history = [*did("read", SOURCE), *steps(40, lines=1)]
+    history = [*did("read", SOURCE), *steps(45, lines=1)]
     assert in_hand(*history) == ""
     assert SOURCE in in_hand(*history, window=131_072)
 
@@ -94,4 +98,58 @@ def test_an_edit_of_every_place_is_applied_to_every_place():
 
 def test_a_file_that_a_patch_changed_is_not_quoted_as_it_was():
     patch = "*** Begin Patch\n*** Update File: src/limits.py\n-compute_limit(3)\n+42\n*** End Patch"
-    assert in_hand(*did("read", SOURCE), says(None, call("p", "apply_patch", input=patch)), result("p", "Done.")) == ""
+    assert (
+        in_hand(*did("read", SOURCE), says(None, call("p", "apply_patch", input=patch)), result("p", "Done.")) == STALE
+    )
+
+
+def ran(command):
+    return [says(None, call("b", "bash", command=command)), result("b", "")]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ran("sed -i s/3/4/ src/limits.py"),
+        ran("cd src && echo 'x = 1' >> limits.py"),
+        ran("cat > ./src/limits.py <<'END'\nit's new\nEND"),
+        ran("rm -r src"),
+        did("edit", path="limits.py", **EDIT),
+        did("apply_diff", diff="<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE"),
+        did("edit", "Edited, but the file now has an error that was not found before.", **EDIT),
+        did("edit", old_string="limit_of_queue_3  =  compute_limit(3)", new_string="x"),
+        did("write", content="x = 1", mode="append"),
+    ],
+)
+def test_a_file_that_changed_unseen_is_named_and_not_quoted(change):
+    assert in_hand(*did("read", SOURCE), *change) == STALE
+
+
+@pytest.mark.parametrize(
+    "command", ["git checkout .", "ruff check --fix", "python tidy.py", "sed -i 1d *.py", "echo '"]
+)
+def test_a_command_that_may_have_changed_anything_leaves_nothing_to_quote(command):
+    assert in_hand(*did("read", SOURCE), *ran(command)) == ""
+
+
+@pytest.mark.parametrize("command", ["pytest -q 2>&1 | tail -3", "git diff && grep -n x src/limits.py", "ls > out.txt"])
+def test_a_command_that_leaves_a_file_alone_leaves_it_in_hand(command):
+    assert SOURCE in in_hand(*did("read", SOURCE), *ran(command))
+
+
+def test_it_is_the_result_that_says_whether_an_edit_was_made():
+    assert SOURCE in in_hand(*did("read", SOURCE), *did("edit", '{"success": false}', **EDIT))
+    assert "= 42" in in_hand(*did("read", SOURCE), *did("edit", "Updated src/limits.py\nerror: unused import", **EDIT))
+
+
+def test_lines_that_look_like_the_proxys_own_are_quoted_exactly():
+    text = f"## Rules\n{SOURCE}\n```\n### Chapters"
+    assert f"````\n{text}\n````" in in_hand(*did("read", text))
+    assert in_hand(*did("read", f"END = '<|im_end|>'\n{SOURCE}")) == ""
+
+
+def test_a_long_file_keeps_the_lines_around_its_edits():
+    long = "\n".join(f"limit_of_queue_{number} = compute_limit({number})" for number in range(2000))
+    carried = in_hand(*did("read", long), *did("edit", old_string="compute_limit(900)", new_string="42"))
+    assert "compute_limit(899)\nlimit_of_queue_900 = 42\nlimit_of_queue_901" in carried
+    assert carried.startswith("Part of src/limits.py") and "queue_100 " not in carried

@@ -1,0 +1,153 @@
+"""The parts of files that the agent is likely to edit next.
+
+An edit has to quote the text that it replaces, so what was lately read or written is carried over with the edits since
+applied to it. That text is exact or absent: a file that may have changed in any other way is only named.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from chapters.conversation import habits
+from chapters.window import quoting, tidy, wording
+from chapters.window.carry.work import Use, Work, normal, touches
+
+_LOOK_BACK = 80  # messages, in a usual room
+_HALF_LIFE = 12
+_LEAST_WORTH = 0.2
+_AROUND = 8  # lines on each side of an edit
+_WRITTEN = 0.6  # the worth of text that the model wrote, beside text that it asked to read
+_LONGEST = 200_000  # characters
+_MOST_STALE = 6
+
+
+@dataclass(eq=False)
+class _Passage:
+    """Text of a file as it now stands. Message `number` last touched it, and `edits` are where it was edited."""
+
+    path: str
+    text: str
+    number: int
+    weight: float = 1.0
+    edits: list[tuple[int, range]] = field(default_factory=list)  # each result's number, with the lines that it put in
+
+    def edit(self, old: str, new: str, everywhere: bool, number: int) -> None:
+        first = self.text.count("\n", 0, self.text.index(old))
+        added = new.count("\n") - old.count("\n")
+        self.edits = [(at, _moved(lines, added) if lines.start > first else lines) for at, lines in self.edits]
+        self.edits.append((number, range(first, first + new.count("\n") + 1)))
+        self.text, self.number = self.text.replace(old, new, -1 if everywhere else 1), number
+
+
+@dataclass(frozen=True)
+class _Piece:
+    passage: _Passage
+    lines: range
+    worth: float
+
+
+def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
+    """The lines around recent edits and then recent reads, within `tokens`. The messages in `shown` are in view."""
+    since = work.newest - int(_LOOK_BACK * work.context.budget.roominess)
+    passages, stale = _follow([use for use in work.uses if use.number >= since and work.may_carry(use.reply)])
+    notice = f"{wording.STALE} {', '.join(map(quoting.inline, stale[-_MOST_STALE:]))}" if stale else ""
+    if work.counter.text(notice) > tokens:
+        notice = ""
+    tokens -= work.counter.text(notice)
+
+    def is_in_view(passage: _Passage) -> bool:
+        use = work.use_at[passage.number]
+        source = use.number if use.action.reads else use.reply
+        return not passage.edits and (source in shown or source >= work.newest)
+
+    # A control token cannot be quoted exactly and safely at once.
+    usable = (each for each in passages if not is_in_view(each) and quoting.inert(each.text) == each.text)
+    pieces = (piece for passage in usable for piece in _pieces(passage, work))
+    chosen: dict[_Passage, set[int]] = {}
+    for piece in sorted(pieces, key=lambda piece: -piece.worth):
+        held, lines = chosen.get(piece.passage, set()), piece.passage.text.split("\n")
+        size = work.counter.text("\n".join([piece.passage.path, *(lines[at] for at in piece.lines if at not in held)]))
+        if piece.worth >= _LEAST_WORTH and size + 15 <= tokens:
+            chosen[piece.passage] = held.union(piece.lines)
+            tokens -= size + 15
+    in_order = sorted(chosen, key=lambda passage: passage.number)
+    return "\n".join(filter(None, [*(text for each in in_order for text in _quoted(each, chosen[each])), notice]))
+
+
+def _follow(uses: list[Use]) -> tuple[list[_Passage], list[str]]:
+    """The passages that are known after these calls, and the files that were known and have changed unseen."""
+    passages: list[_Passage] = []
+    stale: dict[str, None] = {}
+    for use in uses:
+        before = passages
+        if use.action.reads:
+            passages = _after_read(passages, use)
+        elif use.action.edits and use.applied:
+            passages = _after_edits(passages, use)
+        else:
+            passages = [each for each in passages if not (use.writes.unknown or touches(use.writes, each.path))]
+        kept = {normal(each.path) for each in passages}
+        # A command that only may have changed a file is no reason to say that it did.
+        lost = (each.path for each in before if normal(each.path) not in kept and touches(use.writes, each.path))
+        stale = {path: None for path in (*stale, *lost) if normal(path) not in kept}
+    return passages, list(stale)
+
+
+def _after_read(passages: list[_Passage], use: Use) -> list[_Passage]:
+    result, path = use.result, use.action.paths[0]
+    is_notice = use.failed or habits.says_unchanged(result) or habits.is_blanked(result)
+    if is_notice or result.media or not 60 < len(result.text) < _LONGEST:
+        return passages
+    text = tidy.unnumbered(result.text)
+    others = [each for each in passages if normal(each.path) != normal(path) or not _overlap(each.text, text)]
+    return [*others, _Passage(path, text, use.number)]
+
+
+def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
+    path = use.action.paths[0]
+    others = [each for each in passages if not touches(use.writes, each.path)]
+    own = [each for each in passages if normal(each.path) == normal(path)]
+    for old, new in use.action.edits:
+        holders = [each for each in own if old and old in each.text]
+        apart = [each for each in own if old and each not in holders and not _shares_a_line(old, each.text)]
+        for passage in holders:
+            passage.edit(old, new, use.action.everywhere, use.number)
+        own = [*apart, *(holders or [_Passage(path, new, use.number, _WRITTEN)] * (len(new) > 60))]
+    return others + own
+
+
+def _pieces(passage: _Passage, work: Work) -> Iterator[_Piece]:
+    """The lines around each edit, and all of the passage. A piece is worth more the newer and smaller it is."""
+    lines = passage.text.split("\n")
+
+    def piece(span: range, number: int, weight: float) -> _Piece:
+        size = work.counter.text("\n".join(lines[span.start : span.stop]))
+        return _Piece(passage, span, weight * work.recency(number, _HALF_LIFE) / (size / 1000 + 0.1) ** 0.5)
+
+    for number, edited in passage.edits:
+        yield piece(range(max(0, edited.start - _AROUND), min(len(lines), edited.stop + _AROUND)), number, 1)
+    yield piece(range(len(lines)), passage.number, passage.weight)
+
+
+def _quoted(passage: _Passage, chosen: set[int]) -> Iterator[str]:
+    lines = passage.text.split("\n")
+    heading = wording.PASSAGE if len(chosen) == len(lines) else wording.PART_OF_FILE
+    for _, run in groupby(enumerate(sorted(chosen)), lambda pair: pair[1] - pair[0]):
+        text = quoting.fenced("\n".join(lines[at] for _, at in run))
+        yield f"{heading.format(path=quoting.inline(passage.path), number=passage.number)}\n{text}"
+
+
+def _moved(lines: range, by: int) -> range:
+    return range(lines.start + by, lines.stop + by)
+
+
+def _overlap(one: str, other: str) -> bool:
+    lines = {line for line in one.split("\n") if len(line.strip()) > 20}
+    return 2 * len(lines.intersection(other.split("\n"))) >= len(lines)
+
+
+def _shares_a_line(edited: str, text: str) -> bool:
+    """Whether an edit that does not match exactly may have touched a text: tools forgive spaces, and edits overlap."""
+    squeezed = "".join(text.split())
+    lines = ["".join(line.split()) for line in edited.split("\n")]
+    return any(line in squeezed for line in lines if len(line) > 8 or (line and len(lines) == 1))

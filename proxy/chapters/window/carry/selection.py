@@ -1,0 +1,132 @@
+"""Sharing a continuation's tokens among the things that it can carry."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from chapters.conversation import activity, habits
+from chapters.window import quoting, wording
+from chapters.window.carry import findings, sources, status, trail
+from chapters.window.carry.files import files_in_hand
+from chapters.window.carry.requests import past_requests
+from chapters.window.carry.sources import Source
+from chapters.window.carry.trail import Trail
+from chapters.window.carry.work import Use, Work
+from chapters.window.segmentation import one_line
+
+_OF_A_USUAL_ROOM = 0.36
+# A small room carries a larger share of itself. Continuing more often costs seconds, and forgetting costs the run.
+_OF_A_SMALL_ROOM, _ENOUGH = 0.6, 1500
+_LEAST = 60  # tokens that a short section gets even in the smallest room
+_MOST_DESCRIBED = 4
+_LARGEST_CALLS = 300  # tokens of a step that fetched a source, beyond which the source is quoted instead
+
+
+@dataclass(frozen=True)
+class Carried:
+    """The sections of a TOC that describe the work, and the steps that follow it."""
+
+    trail: Trail
+    requests: str = ""
+    sources: str = ""
+    findings: str = ""
+    status: str = ""
+    files: str = ""
+    last_step: str = ""
+    last_reply: str = ""
+
+
+def allowance(work: Work, room: int) -> int:
+    """The most tokens to carry in a room, the user's past requests included."""
+    settings, roominess = work.context.settings, work.context.budget.roominess
+    wanted = (settings.carry_tokens + settings.tail_tokens + settings.working_set_tokens) * roominess**0.5
+    return int(min(wanted, max(room * _OF_A_USUAL_ROOM, min(room * _OF_A_SMALL_ROOM, _ENOUGH))))
+
+
+def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
+    """What to carry in `tokens`, beside the `kept` messages. Each part has a cap, and leaves the rest to the others."""
+    settings, budget, size = work.context.settings, work.context.budget, work.counter.text
+    for_requests, for_progress = max(int(tokens * 0.4), _LEAST), max(tokens // 6, _LEAST)
+    last_step = "" if work.has_newest_step else _last_step(work, kept, tokens // 2)
+    tokens -= size(last_step) + size(past_requests(work, kept, for_requests))
+    plan = status.plan(work, max(tokens // 8, _LEAST))
+    fetched = {source.number: source for source in sources.choose(work, int(tokens * 0.48))}
+    tokens -= size(plan) + sum(size(source.text) + sources.FRAME for source in fetched.values())
+
+    # The steps come next, but must leave room for what only the TOC can say.
+    sentences = findings.ranked(work)
+    for_steps = tokens - size(findings.written(sentences, (), tokens // 4, work))
+    steps = _steps(work, for_steps, fetched)
+    progress = status.progress(work, steps.numbers, for_progress)
+    if steps.tokens + size(progress) > for_steps:
+        steps = _steps(work, for_steps - for_progress, fetched)
+        progress = status.progress(work, steps.numbers, for_progress)
+    tokens -= steps.tokens + size(progress)
+
+    last_reply = _answered_reply(work, steps, min(400, tokens // 2))
+    tokens -= size(last_reply)
+    for_files = min(int(settings.working_set_tokens * budget.roominess), tokens * 3 // 5, budget.room // 8)
+    files = files_in_hand(work, steps.whole, for_files)
+    return Carried(
+        trail=steps,
+        requests=past_requests(work, {*kept, *steps.numbers}, for_requests),
+        sources="\n".join(_quoted(source) for source in fetched.values() if source.number not in steps.numbers),
+        findings=findings.written(sentences, steps.whole, tokens - size(files), work),
+        status="\n".join(filter(None, (progress, plan))),
+        files=files,
+        last_step=last_step,
+        last_reply=last_reply,
+    )
+
+
+def _steps(work: Work, tokens: int, fetched: Mapping[int, Source]) -> Trail:
+    """The latest steps, after any that fetched a source for the same request."""
+    if not work.has_newest_step:  # steps can only lead up to one that is in view
+        return Trail((), work.newest, 0)
+    texts = {number: source.text for number, source in fetched.items()}
+    most = int(work.context.settings.tail_tokens * work.context.budget.roominess**0.5)
+    recent = trail.recent_steps(work, min(tokens, most), texts)
+    request = max((number for number, _ in work.requests if number < recent.start), default=0)
+    entries = list(recent.entries)
+    for reply in sorted({source.use.reply for source in fetched.values() if source.use} - recent.numbers):
+        numbers = trail.step_at(work, reply)
+        step = trail.step_entries(work, numbers, 0, texts)
+        only_results = all(habits.is_output(work.messages[number - 1]) for number in numbers[1:])
+        is_small = work.context.size(entry for entry in step if entry.number not in texts) <= _LARGEST_CALLS
+        if reply > request and only_results and is_small:
+            entries += step
+    return replace(recent, entries=sorted(entries, key=lambda entry: entry.number))
+
+
+def _answered_reply(work: Work, steps: Trail, tokens: int) -> str:
+    """The reply that the current request answers, without which "do the second one" means nothing."""
+    request = work.requests[-1][0] if work.requests else 0
+    replies = (
+        number for number in range(request - 1, max(request - 20, 0), -1) if work.messages[number - 1].from_model
+    )
+    number = next(replies, 0)
+    text = work.messages[number - 1].text.strip() if number else ""
+    if not text or number >= work.newest or number in steps.numbers or not work.may_carry(number) or tokens < 20:
+        return ""
+    return f"m{number}:\n{quoting.quoted(work.shortened(text, number, tokens))}"
+
+
+def _last_step(work: Work, kept: Collection[int], tokens: int) -> str:
+    """A newest step that is too large to show, described outside the syntax of a call."""
+    reply = activity.newest_reply(work.messages)
+    uses = [use for use in work.uses if use.reply == reply and use.number not in kept][-_MOST_DESCRIBED:]
+    lines = []
+    for use in uses:
+        lines.append(wording.CALLED.format(call=quoting.inline(_describe(use)), number=reply))
+        lines.append(wording.ANSWERED.format(number=use.number))
+        lines.append(quoting.quoted(work.shortened(use.result.text, use.number, tokens // len(uses))))
+    return "\n".join(lines)
+
+
+def _describe(use: Use) -> str:
+    return f"{use.call.name} {one_line(use.action.command or ', '.join(use.action.paths), 200)}".strip()
+
+
+def _quoted(source: Source) -> str:
+    origin = _describe(source.use) if source.use else "the harness"
+    heading = wording.SOURCE.format(number=source.number, origin=quoting.inline(origin))
+    return f"{heading}\n{quoting.fenced(quoting.unheaded(source.text))}"

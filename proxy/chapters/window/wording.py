@@ -1,0 +1,89 @@
+"""What the proxy itself says to a model. Fields in braces are filled in with `str.format`.
+
+Two patterns are derived from the lists here: one that finds the proxy's markers in a call that a model makes, and one
+that keeps quoted text from posing as the proxy's headings.
+"""
+
+import re
+
+RECALL_TOOL = "chapters_recall"
+RECALL_LINE = "::recall"
+
+# The table of contents.
+TITLE = "Conversation TOC"
+RESUMED = "Resumed conversation"
+RULES = "Rules"
+STANDING = "Standing instructions"
+REQUESTS = "User's requests (past)"
+SOURCES = "Looked up for the task"
+CHAPTERS = "Chapters"
+THREADS = "Threads"
+FINDINGS = "What you found and said"
+STATUS = "Where the work stands"
+IN_HAND = "Files in hand"
+LAST_STEP = "Your last step"
+NOTICE = "Latest notice"
+LAST_REPLY = "Your reply before that request"
+CURRENT = "Current request"
+HEADINGS = (
+    *(TITLE, RESUMED, RULES, STANDING, REQUESTS, SOURCES, CHAPTERS, THREADS, FINDINGS, STATUS, IN_HAND),
+    *(LAST_STEP, NOTICE, LAST_REPLY, CURRENT),
+)
+
+OPENING = "This continues conversation {conversation}, whose earlier part is archived word for word. {how}"
+HOW_WITH_TOOL = f"{RECALL_TOOL} searches it (query) and opens any chapter (c3) or message (m41)."
+HOW_WITH_LINE = f"To see some of it, write a line such as `{RECALL_LINE} m41` or `{RECALL_LINE} some words`."
+DO_NOT_GUESS = "If you need a detail that is not shown, look it up or say so; do not guess."
+NOT_FROM_USER = "not from the user"
+EARLIER_CHAPTERS = "earlier chapters; recall the range to list them"
+MORE_REQUESTS = "[archived: {where}]"
+SOURCE = "m{number}, from {origin}:"
+HANDOFF = "Handoff note:"
+PLAN = "Your plan (m{number}):"
+PLAN_DONE = "{count} done"
+CHANGED = "Files that you changed:"
+READ = "Files that you read:"
+UNDER = "(under {folder})"
+NO_OUTPUT = "no output"
+MORE_FILES = "and {count} earlier"
+COMMITS = "Commits:"
+COMMANDS = "Latest runs:"
+BEFORE_EDITS = "before later edits"
+STALE = "Changed since you last saw them, so read them again before you edit:"
+PASSAGE = "From {path}, as of m{number}:"
+PART_OF_FILE = "Part of {path}, as of m{number}:"
+CALLED = "You called {call}. It is too large to show; all of it is in m{number}."
+ANSWERED = "The result (m{number}):"
+
+# Markers, which stand where text has been left out.
+REST = "[… rest in m{number}]"
+SHORTENED = "[Shortened; all of it is in m{number}]"
+OUTDATED = "[Out of date, so not shown; it is in m{number}]"
+STILL_IN_FORCE = "[… still in force; read the rest with {how}]"
+STORED = "[Stored as {ref}, shown in part: {size}. {how}]"
+REASONING_STORED = "[stored in m{number}]"
+IDENTICAL = "[Identical to {where} above (m{number}).]"
+SAME_LINES = "[{count} lines here are the same as in {where}]"
+TERMINAL = "[Shown as a terminal would leave it; the raw output is m{number}.]"
+FEWER_NUMBERS = "[Line numbers are shown on every {every}th line.]"
+PUT_AWAY = "[m{first}-m{last} are put away under {label}. To read them: {how}]"
+MARKERS = (
+    *(REST, SHORTENED, OUTDATED, STILL_IN_FORCE, STORED, REASONING_STORED, IDENTICAL, SAME_LINES, TERMINAL),
+    *(FEWER_NUMBERS, PUT_AWAY),
+)
+
+PUT_AWAY_REPLY = "Put away for later."
+NEW_DATE = "[The date is now {date}.]"
+
+_NUMERIC_FIELDS = ("number", "count", "first", "last", "every")
+
+
+def _pattern_of(template: str) -> str:
+    """A pattern for whatever a template can be filled in as. A model may write the ellipsis as three dots."""
+    pieces = re.split(r"\{(\w+)\}", template)
+    fields = (r"[\d,]+" if name in _NUMERIC_FIELDS else r"[^\n]{1,400}?" for name in pieces[1::2])
+    literals = [re.escape(piece).replace("…", r"(?:…|\.\.\.)") for piece in pieces[::2]]
+    return "".join(literal + field for literal, field in zip(literals, [*fields, ""], strict=True))
+
+
+MARKER = re.compile("|".join(map(_pattern_of, MARKERS)))

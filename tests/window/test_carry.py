@@ -1,0 +1,189 @@
+"""After a continuation the model still knows its task, what it found and where the work stands."""
+
+import json
+
+import pytest
+
+from chapters.window import wording
+from tests.support.chat import log_text, says, user
+from tests.support.proxy import CHECKOUT
+from tests.window.carried import after_continuing, busywork, did, section, text_after
+
+TASK = user("Find out why the nightly export loses rows.")
+ISSUES = {
+    "english": "The importer stops at the first bad line.\n\n- Every bad line must be reported with its number.\n"
+    "- A file with no good lines is still an error, and nothing is written.",
+    "german": "Der Import bricht bei der ersten falschen Zeile ab.\n\n- Jede falsche Zeile wird mit ihrer Nummer "
+    "gemeldet.\n- Eine Datei ohne gute Zeilen bleibt ein Fehler, und nichts wird geschrieben.",
+    "chinese": "导入程序在遇到第一条错误记录时就会停止。\n\n- 每条错误记录都必须连同行号一起报告。\n"
+    "- 没有任何正确内容的文件仍然算作出错，并且不写入数据。",
+}
+ISSUE = ISSUES["english"]
+
+
+@pytest.mark.parametrize("language", ISSUES)
+def test_the_step_that_fetched_the_task_stays_a_step(language):
+    history = [user("PROJ-77"), *did("bash", ISSUES[language], command="tracker show PROJ-77"), *busywork(60)]
+    toc, fetch, issue, *_ = after_continuing(history)
+    assert toc.text.endswith("PROJ-77")
+    assert (fetch.calls[0].values, issue.text) == ({"command": "tracker show PROJ-77"}, ISSUES[language])
+
+
+def test_a_task_that_was_fetched_for_an_earlier_request_is_quoted():
+    fetched = [user("Do PROJ-77."), *did("read", ISSUE, path="specs/PROJ-77.md"), *busywork(30), says("Shall I go on?")]
+    history = [*fetched, user("continue"), *busywork(30)]
+    assert ISSUE in section(history, wording.SOURCES)
+    assert "Do PROJ-77." in section(history, wording.REQUESTS)
+    assert "Shall I go on?" in section(history, wording.LAST_REPLY)
+
+
+def test_a_skill_that_the_harness_loaded_is_carried():
+    rules = (CHECKOUT / "LICENSE").read_text()[:2500]
+    skill = user(f"Base directory for this skill: /skills/release\n{ISSUES['german']}\n{rules}")
+    history = [TASK, *did("Skill", "Launching.", skill="release"), skill, *busywork(40)]
+    assert ISSUES["german"] in section(history, wording.SOURCES)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        did("bash", log_text(1, 40), command="tracker show PROJ-77"),
+        did("read", f'"""{ISSUE}"""\nimport os', path="PROJ-77.py"),
+        did("bash", ISSUE, command="grep -r PROJ-77 ."),
+    ],
+    ids=["a log", "code", "a search"],
+)
+def test_what_is_no_spec_is_not_carried_as_one(step):
+    assert step[1]["content"] not in text_after([user("Do PROJ-77."), *step, *busywork(60)])
+
+
+def test_a_spec_that_was_changed_since_is_not_carried():
+    history = [
+        user("Do SPEC.md."),
+        *did("read", ISSUE, path="/r/SPEC.md"),
+        *did("bash", "", command="sed -i 1d SPEC.md"),
+    ]
+    assert "first bad line" not in text_after([*history, *busywork(3)])
+
+
+@pytest.mark.parametrize(
+    ("finding", "narration"),
+    [
+        ("schema.py is ruled out.", "Now let me look at part {}."),
+        ("Dieser Test scheitert aus eigenen Gründen und bleibt so.", "Jetzt sehe ich mir Teil {} an."),
+        ("连接池大小与丢失的数据无关。", "现在我来查看第{}部分。"),
+    ],
+)
+def test_a_finding_outlasts_the_narration_around_it(finding, narration):
+    history = [TASK, *busywork(5, narration), *did("bash", "", finding, command="true"), *busywork(80, narration)]
+    assert section(history, wording.FINDINGS).strip() == f"m12: {finding}"
+
+
+def test_a_model_that_only_thinks_keeps_its_thoughts():
+    step = did("bash", "", command="true")
+    step[0]["reasoning_content"] = "The retry loop cannot be the cause, since it never runs at night. Moving on."
+    assert "retry loop cannot be the cause" in section([TASK, *step, *busywork(40)], wording.FINDINGS)
+
+
+def test_only_the_latest_word_on_a_check_stands():
+    failed = did(
+        "bash",
+        "FAILED tests/test_a.py::test_late - KeyError\n== 1 failed, 1242 passed in 3s ==",
+        command="pytest tests/test_a.py",
+    )
+    edit = did("edit", path="a.py", old_string="a", new_string="b")
+    passed = did("bash", "== 1243 passed in 3s ==", command="pytest -q")
+    assert "test_late - KeyError | 1 failed, 1242 passed" in section([TASK, *failed, *busywork(40)], wording.STATUS)
+    mended = text_after([TASK, *failed, *edit, *passed, *busywork(40)])
+    assert "1243 passed" in mended and "test_late" not in mended
+    assert wording.BEFORE_EDITS in section([TASK, *passed, *edit, *busywork(40)], wording.STATUS)
+
+
+def test_files_and_commits_are_listed_by_paths_that_open():
+    history = [
+        TASK,
+        *did("read", "error: str | None = None", path="/srv/app/export/models.py"),
+        *did("edit", "Error: the file is read-only", path="/srv/app/locked.py", old_string="a", new_string="b"),
+        *did("write", "Wrote it.", path="/srv/app/export/new.py", content="x = 1"),
+        *did("bash", "[main 1a2b3c4] Keep late rows\n 1 file changed", command="git commit -am x"),
+        *busywork(40),
+    ]
+    assert section(history, wording.STATUS).strip().split("\n") == [
+        "Files that you read: /srv/app/export/models.py",
+        "Files that you changed: /srv/app/export/new.py",
+        "Commits:",
+        "- m9 [main 1a2b3c4] Keep late rows",
+    ]
+
+
+def test_many_files_share_their_folder():
+    reads = [m for n in range(220) for m in did("read", "x = 1", path=f"/home/dev/work/ledger/src/unit_{n}.py")]
+    seen = text_after([TASK, *reads])
+    assert "(under /home/dev/work/ledger/src/)" in seen
+    assert all(f"unit_{n}.py" in seen for n in range(220))
+
+
+TODO = [{"title": "Count the shards", "status": "done"}, {"title": "Backfill Tuesday", "status": "todo"}]
+
+
+@pytest.mark.parametrize(
+    "planning",
+    [
+        did("aufgaben", liste=TODO),
+        did("update_todo_list", todos="[x] Count the shards\n[ ] Backfill Tuesday"),
+        [
+            *did("TaskCreate", "Task #7 created", subject="Count the shards"),
+            *did("TaskCreate", "Task #8 created", subject="Backfill Tuesday"),
+            *did("TaskUpdate", taskId="7", status="completed"),
+        ],
+    ],
+    ids=["list", "checklist", "tracker"],
+)
+def test_the_open_items_of_a_plan_are_carried(planning):
+    status = section([TASK, *planning, *busywork(40)], wording.STATUS)
+    assert "Backfill Tuesday" in status and "1 done" in status and "Count the shards" not in status
+
+
+def test_a_notice_that_was_answered_is_not_the_last_word():
+    history = [
+        TASK,
+        *busywork(1),
+        user("<task-notification>The build has finished.</task-notification>"),
+        *busywork(40),
+    ]
+    assert "build has finished" not in text_after(history)
+
+
+def test_a_result_is_cut_to_the_lines_that_were_used():
+    notes = f"Notes\n{log_text(1, 20)}\nPort: 7141\nHistory\nNone\n{log_text(2, 20)}"
+    history = [TASK, *did("read", notes, path="a.txt"), *did("write", path="a.conf", content="port=7141"), *busywork(1)]
+    assert after_continuing(history)[2].text == "[Shortened; all of it is in m3]\nNotes\n…\nPort: 7141\nHistory\nNone"
+
+
+def test_a_commands_result_keeps_its_end():
+    history = [TASK, *did("bash", f"{log_text(1, 200)}\nexit status 3", command="./export"), *busywork(1)]
+    assert after_continuing(history)[2].text.endswith("exit status 3")
+
+
+@pytest.mark.parametrize("window", [2048, 4096, 32_768])
+@pytest.mark.parametrize("lines", [3, 40, 3000])
+def test_a_call_is_shown_as_it_was_made_or_not_as_a_call(window, lines):
+    writes = [m for n in range(8) for m in did("write", "Wrote it.", path=f"s{n}.py", content=log_text(n, lines))]
+    made = [json.loads(call["function"]["arguments"]) for one in writes for call in one.get("tool_calls", [])]
+    seen = after_continuing([TASK, *writes], window=window)
+    assert all(call.values in made for message in seen for call in message.calls)
+    assert all(f"s{n}.py" in "".join(message.document for message in seen) for n in range(8))
+    assert "Wrote it." in seen[-1].text
+
+
+def test_a_chat_keeps_its_latest_turns_as_turns():
+    turns = [m for n in range(60) for m in (user(f"I take path {n}."), says(f"Scene {n}. {log_text(n, 2)}"))]
+    seen = after_continuing([*turns, user("I look back.")], has_tool=False)
+    assert [message.text for message in seen[-7:-1]] == [message["content"] for message in turns[-6:]]
+
+
+@pytest.mark.parametrize("template", wording.MARKERS)
+def test_every_marker_is_recognised(template):
+    fields = dict.fromkeys(("number", "count", "first", "last", "every"), 12)
+    assert wording.MARKER.search(template.format(**fields, how="x", ref="m1", size="9", where="it", label="a"))
+    assert not wording.MARKER.search("rows[…] = [rest in m for m in rest]")
