@@ -1,5 +1,6 @@
 """The checks can fail: each invariant is broken in the product, and its own check must say so."""
 
+import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -10,9 +11,11 @@ from chapters.conversation.message import Message
 from chapters.dialects.chat import Chat
 from chapters.engine.exchange import Exchange
 from chapters.engine.session import Session
-from chapters.store import artifacts, lineage
+from chapters.http.signin import Access
+from chapters.store import artifacts, compactions, lineage
+from chapters.store.database import Store
 from chapters.window import stubs
-from tests.invariants import checks
+from tests.invariants import checks, privacy
 from tests.invariants.world import World
 
 
@@ -99,3 +102,42 @@ def test_a_broken_invariant_is_caught(store, monkeypatch, spoil, check, complain
             for _ in range(10):
                 for event in (World.step, World.step, World.step, World.step, World.borrow_history):
                     event(world)
+
+
+def believing_any_summary(patch):
+    patch(compactions._Evidence, "earlier", lambda _, writers: min(writers))
+
+
+def asking_for_no_token(patch):
+    patch(Access, "require", lambda *_: None)
+
+
+def writing_for_all_to_read(patch):
+    write = Store.write_files
+
+    def shared(store, contents):
+        write(store, contents)
+        for path in contents:
+            (store.root / path).chmod(0o644)
+
+    patch(Store, "write_files", shared)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (believing_any_summary, "came from another conversation"),
+        (asking_for_no_token, "another program got 200"),
+        pytest.param(
+            writing_for_all_to_read,
+            "another account may open",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="Windows has no permission bits"),
+        ),
+    ],
+)
+def test_a_leak_is_caught(store, monkeypatch, spoil, complaint):
+    spoil(monkeypatch.setattr)
+    with closing(World(store, "chat", "llama", 4096, has_tools=True)) as world:
+        world.checks = [privacy.the_archive_is_its_owners]
+        with pytest.raises(checks.BrokenError, match=complaint):
+            world.paste_summary()

@@ -6,15 +6,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.invariants import checks
+from tests.invariants import checks, privacy
 from tests.invariants.author import MARK, Author
 from tests.invariants.checks import Exchange
 from tests.invariants.stage import Stage
-from tests.support.chat import SYSTEM, TOOLS, Harness, Outcome, recalls, result, says
+from tests.support.chat import SYSTEM, TOOLS, Harness, Outcome, recalls, result, says, user
 from tests.support.model import Reply, cut_short, fails, fails_midway
 from tests.support.template import Json, text_of
 
 BLANK = "[Old tool result content cleared]"
+SUMMARY = "The work on the shards and the export went well, and nothing private came up at any point in it. " * 2
 _PAGES = 4  # of a message that the model reads back in one go
 
 
@@ -44,7 +45,7 @@ class World:
     def __init__(self, store: Path, dialect: str, flavour: str, window: int, has_tools: bool, **settings) -> None:
         self.stage, self.author = Stage(store, flavour, window, **settings), Author(has_tools)
         self.talk, self._other = Talk("first-key"), Talk("second-key")
-        self.checks = checks.ALL
+        self.checks = [*checks.ALL, privacy.the_archive_is_its_owners]
         self.tally: Counter[str] = Counter()
         self._harness = Harness(self.stage.url, self.stage.model, None, dialect, tools=TOOLS if has_tools else None)
         self._knows_window = True
@@ -89,6 +90,19 @@ class World:
         """A new key sends this history with its results blanked, which must not bring them back."""
         borrowed = _blanked(self.talk.history)
         self.talk, self._other = Talk(f"key-{self.author.mark()}", borrowed, borrowed), self.talk
+
+    def paste_summary(self) -> None:
+        """A person has this conversation summarised, and pastes the summary into a new one under the same key."""
+        talk, mark = self.talk, self.author.mark
+        while talk.history and talk.history[-1].get("tool_calls"):
+            self.step(ends_turn=True)
+        summary = f"{SUMMARY}It is number {self.tally['requests']}."
+        talk.add(user(f"Task {mark()}: write a public summary."))
+        talk.add(self._ask(says(summary)).message)
+        self.talk, self._other = Talk(talk.key), talk
+        self.talk.add(user(f"Task {mark()}: read this.\n{summary}"))
+        search = [recalls(f"recall{self.tally['requests']}", query="write a public summary")] * self.author.has_tools
+        self.talk.add(self._ask(*search, says()).message)
 
     def command(self) -> None:
         talk = self.talk
@@ -186,7 +200,7 @@ class World:
 WINDOWS = (1536, 2048, 4096, 8192, 16384)
 EVENTS = (
     *(World.retry, World.rewind, World.edit, World.blank_results, World.switch_key, World.borrow_history),
-    *(World.command, World.restart, World.resize, World.read_back, World.fail),
+    *(World.command, World.restart, World.resize, World.read_back, World.fail, World.paste_summary),
 )
 
 

@@ -66,7 +66,7 @@ class Engine:
         if stored and not any(message.from_model for message in history.messages):
             # Many conversations begin with the same words. Each gets today's header and rules.
             stored = View(incoming.request.header, gauge=Gauge(reply=stored.gauge.reply))
-        changes = (addon.change(history, stored) for addon in self.addons)
+        changes = (addon.change(incoming, stored) for addon in self.addons)
         return replace(job, stored=stored, changes=[change for change in changes if change])
 
     def start(self) -> None:

@@ -17,7 +17,7 @@ from chapters.engine.hidden import GAVE_UP, Lookups
 from chapters.engine.session import Session
 from chapters.errors import ServerError, StoreError, reportable
 from chapters.headers import Headers
-from chapters.store import links
+from chapters.store import compactions
 from chapters.usage.record import Record
 
 log = logging.getLogger(__name__)
@@ -172,7 +172,7 @@ class Exchange:
                 self._record.fitted(session.continuations, session.overflows, session.deferrals())
                 self._record.saved(session.save(reply))
             if reply:
-                links.note_summary(self._engine.store, self._job.incoming.history, reply)
+                compactions.note_summary(self._engine.store, self._job.incoming.history, reply)
         except StoreError as error:
             log.warning("%s", error)
         finally:

@@ -56,7 +56,7 @@ class Addon:
         """The history, with any message that the model is not to see marked as omitted."""
         return messages
 
-    def change(self, history: History, stored: View | None) -> Change | None:
+    def change(self, incoming: HarnessRequest, stored: View | None) -> Change | None:
         """What to do to the view of this request. Runs in a thread."""
         return None
 

@@ -76,6 +76,10 @@ class Harness:
     attachments: tuple[str, ...] = ()
     # How the user message begins that ends the examples with which the harness opens a conversation.
     example_endings: tuple[str, ...] = ()
+    # Words from its request for a summary, when it compacts its history. No person would write them.
+    summary_requests: tuple[str, ...] = ()
+    # Words that it then puts around the summary, or before it if the summary stands as the model's reply.
+    summary_frames: tuple[str, ...] = ()
 
 
 def tag(name: str) -> tuple[str, str]:

@@ -43,4 +43,9 @@ HARNESS = Harness(
     relayed_patterns=(r"\AThe user doesn't want to proceed with this tool use\..{0,300}?the user said:\s(.+)",),
     cleared_results=("[Old tool result content cleared]",),
     unchanged_patterns=(r"File unchanged since last read\.", "Wasted call — file unchanged"),
+    summary_requests=(
+        "Your task is to create a detailed summary of the conversation so far, paying",
+        "Your task is to create a detailed summary of this conversation. This summary will be placed",
+    ),
+    summary_frames=("This session is being continued from a previous conversation",),
 )

@@ -28,4 +28,6 @@ HARNESS = Harness(
     blocks=(tag("environment_context"), tag("user_instructions"), ("# AGENTS.md instructions", "</INSTRUCTIONS>")),
     instruction_marks=("AGENTS.md", "<user_instructions>", "<INSTRUCTIONS>", "<environment_context>"),
     notices=("<turn_aborted>",),
+    summary_requests=("You are performing a CONTEXT CHECKPOINT COMPACTION",),
+    summary_frames=("Another language model started to solve this problem and produced a summary",),
 )

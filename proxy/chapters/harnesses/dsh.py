@@ -38,4 +38,6 @@ HARNESS = Harness(
     blocks=(tag("system-reminder"),),
     instruction_marks=("AGENTS.md",),
     instruction_messages=("Current runtime context. This snapshot supersedes",),
+    summary_requests=("You are now acting as a compaction engine",),
+    summary_frames=("This is an automatically generated checkpoint condensing",),
 )

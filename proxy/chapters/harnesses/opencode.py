@@ -31,4 +31,9 @@ HARNESS = Harness(
     # Chat Completions has no place for an image in a result.
     output_patterns=("Attached media from tool result:",),
     cleared_results=("[Old tool result content cleared]",),
+    summary_requests=(
+        "You are a context summarization agent. You are given",
+        "Create a new anchored summary from the conversation",
+    ),
+    summary_frames=("What did we do so far?",),
 )

@@ -27,4 +27,6 @@ HARNESS = Harness(
     instruction_marks=("AGENTS.md",),
     # Chat Completions has no place for an image in a result.
     output_patterns=(r"Attached image\(s\) from tool result:",),
+    summary_requests=("You are a context summarization assistant. Your task is to read a conversation",),
+    summary_frames=("The conversation history before this point was compacted into the following summary",),
 )

@@ -32,4 +32,6 @@ HARNESS = Harness(
     output_patterns=("<tool_response>",),
     cleared_results=("[Old tool result content cleared]", "[Old inline media cleared:"),
     unchanged_patterns=(r"\[File [^\n]{1,500} unchanged since last read",),
+    summary_requests=("You are the component that summarizes a conversation",),
+    summary_frames=("Resume the prior task using the summary above",),
 )

@@ -1,6 +1,7 @@
 """Steering's hooks: commands in the chat, the hidden tool, and what threads, rules and messages do to a view."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,12 +14,15 @@ from chapters.engine.hooks import Addon, Change, HiddenTool
 from chapters.engine.intake import HarnessRequest
 from chapters.engine.session import Session
 from chapters.errors import ChaptersError, StoreError
-from chapters.features.steering import effects, notes, table
+from chapters.features.steering import effects, journal, notes, table
 from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Continue
 from chapters.headers import Headers
+from chapters.store import links
 from chapters.window.context import Brief, Context
 from chapters.window.view import View
+
+log = logging.getLogger(__name__)
 
 _ASKS_FOR_TITLE = re.compile(r"\btitle generator\b|\b(?:generate|write|create|provide)\b[^.\n]{0,60}\btitle\b", re.I)
 
@@ -27,6 +31,10 @@ class Steering(Addon):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._store = engine.store
+        try:
+            links.check_stored(self._store, journal.resumed_at)
+        except StoreError as error:
+            log.warning("Links between conversations are left unchecked, and so unused. %s", error)
 
     async def answer(self, incoming: HarnessRequest, stored: View | None, headers: Headers) -> str | None:
         """Reply to a `::chapters` message. The model is not asked, and need not be running."""
@@ -49,8 +57,9 @@ class Steering(Addon):
     def omit(self, messages: Sequence[Message]) -> Sequence[Message]:
         return without_commands(messages)
 
-    def change(self, history: History, stored: View | None) -> Change | None:
-        due, seen = effects.due(self._store, history, stored), stored.length if stored else 0
+    def change(self, incoming: HarnessRequest, stored: View | None) -> Change | None:
+        history, seen = incoming.history, stored.length if stored else 0
+        due = effects.due(self._store, history, incoming.request.header, stored)
         # A command that is omitted may have come with instructions, which the notes pass on.
         if not due and all(command_in(message) is None for message in history.messages[seen:]):
             return None

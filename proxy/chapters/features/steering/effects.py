@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from chapters.conversation.identity import History
+from chapters.conversation.message import PromptHeader
 from chapters.features.steering import folds, journal, turns
 from chapters.features.steering.notes import ACTIVE, RECEIVED, active_thread, received_text, resumed, rules_text
 from chapters.features.steering.state import Delivery, Effect, Fold, Notice, Quote, Resume
@@ -19,7 +20,7 @@ _GOES_ON = "[This goes on from conversation {0}, archived word for word; its ref
 _RULES, _FROM = "[Rules that the user has approved]", "[Message from"
 
 
-def due(store: Store, history: History, view: View | None) -> list[Effect]:
+def due(store: Store, history: History, header: PromptHeader, view: View | None) -> list[Effect]:
     """Return the effects for a request whose history last had `view`. None is due until there is a new message."""
     seen = view.length if view else 0
     if seen == len(history.messages) or not history.durable:
@@ -30,7 +31,7 @@ def due(store: Store, history: History, view: View | None) -> list[Effect]:
     rules = "" if seen else rules_text(store, history)
     if rules:
         effects.insert(0, Notice(f"{_RULES}\n{rules}", in_toc=True))
-    if links.link_if_compacted(store, history, seen + 1):
+    if links.link_if_compacted(store, history, header.text, seen + 1):
         effects += [Notice(_COMPACTED.format(earlier), in_toc=True) for earlier in links.linked(store, history)[:1]]
     spans = [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]
     if spans:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chapters import codec
 from chapters.conversation.identity import History
 from chapters.features.steering import records
-from chapters.features.steering.state import Delivery, Effect, Outcome, State
+from chapters.features.steering.state import Delivery, Effect, Outcome, Resume, State
 from chapters.store import catalog
 from chapters.store.database import Store
 
@@ -24,6 +24,12 @@ def deliveries(store: Store, history: History) -> list[tuple[int, Delivery]]:
     """The messages from outside, newest first, each with the number that the conversation had reached."""
     filed = _along(store, history, 0)
     return [(at, effect) for at, outcome in filed for effect in outcome.effects if isinstance(effect, Delivery)]
+
+
+def resumed_at(store: Store, key: bytes) -> list[str]:
+    """The conversations that were resumed at the message with this key."""
+    outcomes = (records.decode(row[0]) for row in store.all("SELECT outcome FROM steering WHERE key = ?", [key]))
+    return [effect.conversation for outcome in outcomes for effect in outcome.effects if isinstance(effect, Resume)]
 
 
 def earlier_outcome(store: Store, history: History, request: str) -> Outcome | None:
