@@ -15,11 +15,17 @@ if TYPE_CHECKING:
     from chapters.errors import ChaptersError
     from chapters.http.app import create_app
     from chapters.settings import Settings
+    from chapters.tapes.transport import TapeTransport
 
-__all__ = ["ChaptersError", "Settings", "create_app"]
+__all__ = ["ChaptersError", "Settings", "TapeTransport", "create_app"]
 
 # Each name is imported when it is first used, so that a command does not load the server.
-_MODULES = {"ChaptersError": "errors", "Settings": "settings", "create_app": "http.app"}
+_MODULES = {
+    "ChaptersError": "errors",
+    "Settings": "settings",
+    "TapeTransport": "tapes.transport",
+    "create_app": "http.app",
+}
 
 
 def __getattr__(name: str) -> object:

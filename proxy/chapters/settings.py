@@ -74,6 +74,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     replay_pace: Literal["instant", "recorded"] = "instant"
     on_miss: Literal["fail", "record"] = "fail"
     tape_masks: tuple[str, ...] = ()
+    tape_keep: tuple[str, ...] = ()
 
     manage_tool: bool = False
     rules_tokens: Count = 1000
@@ -159,7 +160,7 @@ def _convert(name: str, value: object, source: str) -> Any:
     if name not in NAMES:
         hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, NAMES, n=1))
         raise ChaptersError(f"Unknown setting {source}.{hint}")
-    if name == "tape_masks" and isinstance(value, str):
+    if name in ("tape_masks", "tape_keep") and isinstance(value, str):
         value = [value]
     if name in _ALLOWED and isinstance(value, str):
         value = value.replace(",", " ").split()

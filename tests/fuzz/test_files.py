@@ -14,7 +14,8 @@ from chapters.store import frontmatter, markdown, portable
 from chapters.store.labels import Labels
 from chapters.tapes import file, reading
 from chapters.tapes.answer import Answer
-from chapters.tapes.matching import Masks
+from chapters.tapes.exchange import Exchange
+from chapters.tapes.masks import Masks
 from chapters.tapes.request import TapedRequest, part_of
 from tests.support.chat import says, user
 from tests.support.strategies import damaged, fuzzed, json_of, made_of, spoiled
@@ -24,6 +25,7 @@ SHARED = layout.chapter_file(portable.Portable(Labels(title="A title"), "## m1 u
 ASKED = TapedRequest("POST", "/v1/chat/completions", {"model": b'"m"', "messages": (part_of(user("Go.")),)})
 SAID = {"choices": [{"message": says(), "finish_reason": "stop"}], "usage": {"prompt_tokens": 9}}
 ANSWER = Answer(200, {"content-type": "application/json"}, 3, [(1, codec.dumps(SAID))])
+STREAMED = Answer(200, chunks=[(1, b'data: {"created":1,"choices":[{"delta":{"content":"Go"}}]}\n\n')] * 2)
 
 
 @fuzzed(title=AWKWARD.map(codec.printable), body=AWKWARD)
@@ -53,21 +55,34 @@ def record(tape, exchanges):
     tape.unlink(missing_ok=True)
     for question, answer in exchanges:  # each by a new recorder, which must take up what is there
         writer = file.Writer(tape)
-        writer.add(0, question, answer)
-        writer.close()
+        old = file.read(tape) if tape.exists() else []
+        writer.extend(old)
+        writer.add(Exchange(len(old) + 1, 0, question, answer))
 
 
 PARTS = json_of("a", "b").map(part_of)
-QUESTIONS = st.dictionaries(st.sampled_from("abc"), PARTS | st.lists(PARTS, max_size=3).map(tuple)).map(
-    lambda fields: TapedRequest("POST", "/x", fields)
-)
+QUESTIONS = st.dictionaries(
+    st.sampled_from("abc"), PARTS.filter(lambda part: part[:1] != b"[") | st.lists(PARTS, max_size=3).map(tuple)
+).map(lambda fields: TapedRequest("POST", "/x", fields))
 ANSWERS = st.lists(st.tuples(st.integers(0, 999), st.binary()), max_size=3).map(lambda chunks: Answer(chunks=chunks))
 
 
 @fuzzed(exchanges=st.lists(st.tuples(QUESTIONS, ANSWERS), min_size=1, max_size=3))
 def test_a_tape_gives_back_what_was_recorded(tape, exchanges):
-    record(tape, exchanges)
-    assert [(one.taped, one.answer) for one in file.read(tape)] == exchanges
+    for form in (tape, tape.with_suffix(".yaml")):
+        record(form, exchanges)
+        assert [(one.taped, one.answer) for one in file.read(form)] == exchanges
+
+
+@fuzzed(data=st.data())
+def test_a_damaged_text_tape_is_refused_by_name_or_can_be_shown(tape, data):
+    tape = tape.with_suffix(".yaml")
+    record(tape, [(ASKED, ANSWER), (ASKED, STREAMED)])
+    tape.write_bytes(data.draw(damaged(tape.read_bytes())))
+    try:
+        assert all(isinstance(reading.row(one).reply, str) for one in file.read(tape))
+    except ChaptersError as error:
+        assert str(tape) in str(error)
 
 
 @fuzzed(data=st.data())

@@ -4,6 +4,7 @@ import zstandard
 from chapters.errors import ChaptersError
 from chapters.tapes import file
 from chapters.tapes.answer import Answer
+from chapters.tapes.exchange import Exchange
 from chapters.tapes.request import TapedRequest
 
 QUESTIONS = [
@@ -15,9 +16,9 @@ ANSWER = Answer(200, {"content-type": "audio/wav"}, 3, [(1, b"\xff\x00\xed\xa0\x
 @pytest.fixture
 def tape(tmp_path):
     writer = file.Writer(tmp_path / "a.tape")
-    for question in QUESTIONS:
-        writer.add(0, question, ANSWER)
-    writer.close()
+    writer.start_afresh()
+    for number, question in enumerate(QUESTIONS, 1):
+        writer.add(Exchange(number, 0, question, ANSWER))
     return writer.path
 
 
@@ -41,7 +42,7 @@ def test_damage_is_reported(tape):
 
 @pytest.mark.parametrize(
     ("data", "reason"),
-    [(b"my notes\n", "not a tape"), (zstandard.compress(b'{"tape":"chapters","version":2}\n'), "tape format 2")],
+    [(b"my notes\n", "not a tape"), (zstandard.compress(b'{"tape":"chapters","version":3}\n'), "tape format 3")],
 )
 def test_another_file_is_never_written_over(tape, data, reason):
     tape.write_bytes(data)
@@ -52,7 +53,19 @@ def test_another_file_is_never_written_over(tape, data, reason):
 
 def test_a_second_writer_cannot_spoil_a_tape(tape):
     one, other = file.Writer(tape), file.Writer(tape)
-    one.add(0, QUESTIONS[0], ANSWER)
-    with pytest.raises(OSError, match="another program"):
-        other.add(0, QUESTIONS[1], ANSWER)
-    assert len(file.read(tape)) == 5
+    for writer in (other, one):
+        writer.extend(file.read(tape))
+    one.add(Exchange(5, 0, QUESTIONS[0], ANSWER))
+    with pytest.raises(ChaptersError, match="another program"):
+        other.add(Exchange(5, 0, QUESTIONS[1], ANSWER))
+    assert [each.taped for each in file.read(tape)] == [*QUESTIONS, QUESTIONS[0]]
+
+
+def test_starting_afresh_keeps_each_tape_that_held_something(tape):
+    old = tape.read_bytes()
+    tape.chmod(0o600)
+    tape.with_name("a.tape.~1~").write_text("an older one")
+    kept = file.Writer(tape).start_afresh()
+    assert (kept.name, kept.read_bytes(), file.read(tape)) == ("a.tape.~2~", old, [])
+    assert kept.stat().st_mode == tape.stat().st_mode
+    assert file.Writer(tape).start_afresh() is None

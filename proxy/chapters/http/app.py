@@ -7,42 +7,49 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from chapters import codec
 from chapters.backends.client import Transport
-from chapters.dialects import DIALECTS
+from chapters.backends.transport import PooledTransport
 from chapters.engine.engine import Engine
-from chapters.errors import ChaptersError, reportable
+from chapters.errors import reportable
 from chapters.features.addons import addons_for
-from chapters.headers import end_to_end
 from chapters.http import dashboard, guards, reports, signin, steering
 from chapters.http.dashboard import api
+from chapters.http.failures import error_response
 from chapters.http.relay import ModelRoutes
-from chapters.http.routing import dialect_of, engine_of, path_of
+from chapters.http.routing import engine_of, path_of
+from chapters.http.taping import TapedRoutes
 from chapters.http.writer import CutShortError
 from chapters.settings import Settings, validated
-from chapters.tapes import transport_for
+from chapters.tapes import serving
+from chapters.tapes.deck import Deck
 
 # These hold nothing of any conversation. Every other route under /chapters/ needs the token.
 _OPEN_ROUTES = [*dashboard.PAGE_ROUTES, *signin.ROUTES]
-_SCHEMES = {guards.KEY_NEEDED: "Basic", signin.TOKEN_NEEDED: "Bearer"}
 
 
 def create_app(settings: Settings | None = None, transport: Transport | None = None) -> Starlette:
     """The proxy, to run under any ASGI server or to mount in another app.
 
-    `transport` is an httpx transport that takes the place of the network, or of the tape that the settings name.
+    `transport` is an httpx transport that takes the place of the network.
     """
-    settings = validated(settings or Settings())
-    engine = Engine(settings, transport or transport_for(settings))
+    return app_for(settings or Settings(), transport)
+
+
+def app_for(settings: Settings, transport: Transport | None, deck: Deck | None = None) -> Starlette:
+    """The proxy. A `deck` takes the place of the tape that the settings name."""
+    settings = serving.with_scratch_store(validated(settings))
+    deck = deck or serving.deck_for(settings)
+    tape = TapedRoutes(deck, settings, ModelRoutes()) if deck else None
+    engine = Engine(settings, serving.ServerSide(deck, settings, transport or PooledTransport()) if deck else transport)
     engine.addons += addons_for(engine)
     own = [*_OPEN_ROUTES, *reports.ROUTES, *api.ROUTES, *steering.ROUTES]
-    routes = [*own, Route("/{path:path}", ModelRoutes())]
+    routes = [*own, Route("/{path:path}", tape or ModelRoutes())]
     app = Starlette(routes=routes, middleware=[Middleware(_Gate, settings)], lifespan=_lifespan)
     app.state.engine = engine
+    app.state.tape = tape
     app.state.access = signin.Access(engine.store)
     return app
 
@@ -54,6 +61,8 @@ async def _lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
     finally:
         await app.state.engine.stop()
+    if app.state.tape:
+        app.state.tape.finish()
 
 
 class _Gate:
@@ -93,7 +102,7 @@ class _Gate:
         except CutShortError:
             raise
         except Exception as error:
-            await _error_response(reportable(error), path_of(request))(scope, receive, send)
+            await error_response(reportable(error), path_of(request))(scope, receive, send)
 
     def _check(self, request: Request) -> None:
         path = path_of(request)
@@ -109,11 +118,3 @@ class _Gate:
 
 def _is_own(path: str) -> bool:
     return path in (reports.METRICS_PATH, "/chapters") or path.startswith("/chapters/")
-
-
-def _error_response(error: ChaptersError, path: str) -> Response:
-    dialect = dialect_of(path.removesuffix("/count_tokens")) or DIALECTS["chat"]
-    challenge = {"www-authenticate": f'{_SCHEMES[error.code]} realm="chapters"'} if error.code in _SCHEMES else {}
-    response = Response(codec.dumps(dialect.error(error)), error.status, challenge, "application/json")
-    response.raw_headers += [header for header in end_to_end(error.headers) if header[0] != b"content-type"]
-    return response

@@ -21,7 +21,7 @@ from chapters.http.signin import access_of
 from chapters.http.writer import CutShortError, ResponseWriter, cancelled_on_disconnect
 
 # A page that the server sends would have the dashboard's origin, and so could read the archive.
-_SANDBOX = b"content-security-policy", b"sandbox"
+SANDBOX = b"content-security-policy", b"sandbox"
 
 
 class ModelRoutes:
@@ -95,7 +95,7 @@ class _Call:
         writer, client = self._writer, self._engine.backend.client
         try:
             async with client.open(self._request.method, path, self._headers, self._body) as reply:
-                await writer.start(reply.status, with_header(end_to_end(reply.headers), _SANDBOX))
+                await writer.start(reply.status, with_header(end_to_end(reply.headers), SANDBOX))
                 async for chunk in reply.chunks:
                     await writer.write(chunk)
                     if watch:

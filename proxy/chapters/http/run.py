@@ -15,9 +15,11 @@ from starlette.types import ASGIApp
 from chapters.backends.client import Transport
 from chapters.errors import ChaptersError, StoreError, whereabouts
 from chapters.http import guards
-from chapters.http.app import create_app
+from chapters.http.app import app_for
 from chapters.http.writer import CutShortError
 from chapters.settings import Settings
+from chapters.tapes.deck import Deck
+from chapters.tapes.serving import with_scratch_store
 from chapters.usage import live
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ class Running:
 
 def serve(settings: Settings) -> None:
     """Run until interrupted."""
+    settings = with_scratch_store(settings)
     sys.setswitchinterval(0.001)  # so that a thread busy with a huge message holds up a stream only this long
     for library in ("uvicorn.error", "asyncio"):
         logging.getLogger(library).addFilter(_without_quotations)
@@ -48,24 +51,35 @@ def serve(settings: Settings) -> None:
 
 
 @asynccontextmanager
-async def running(settings: Settings, transport: Transport | None = None) -> AsyncIterator[Running]:
+async def running(
+    settings: Settings, transport: Transport | None = None, deck: Deck | None = None
+) -> AsyncIterator[Running]:
     """A proxy in this event loop. It closes `transport` when it stops."""
     guards.require_key_off_loopback(settings)
     guards.refuse_own_address(settings)
-    app = create_app(settings, transport)
+    app = app_for(settings, transport, deck)
     # The lifespan is entered here and not by uvicorn, which would only log a failure such as a tape's misses.
     async with app.router.lifespan_context(app):
         with _listen(settings) as listener:
             address = live.address_of(settings.host, listener.getsockname()[1])
             with suppress(StoreError):  # a store that cannot be written does not stop the proxy
                 await asyncio.to_thread(live.announce, app.state.engine.store, address)
-            server = _Server(_config(app))
-            task = asyncio.create_task(server.serve([listener]))
-            try:
+            if settings.record:  # only now, so that a proxy which cannot listen leaves the tape alone
+                await asyncio.to_thread(app.state.tape.deck.begin)
+            async with serving(app, listener):
                 yield Running(address, app.state.access.token.link(address))
-            finally:
-                server.stop.set()
-                await task
+
+
+@asynccontextmanager
+async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    """Answer on a socket that is listening. Leaving waits for the replies under way."""
+    server = _Server(_config(app))
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.stop.set()
+        await task
 
 
 class _Server(uvicorn.Server):

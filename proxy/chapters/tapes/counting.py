@@ -1,7 +1,10 @@
-"""Counting on a tape. A rendered prompt and its token ids would repeat the conversation where no pattern finds its
-secrets, and the proxy only wants their length. So a name stands for the prompt, and a number for the ids.
+"""The proxy's counting, as a tape holds it.
+
+A rendered prompt and its token ids would repeat the conversation where no pattern finds its secrets, and the proxy
+only wants their length. So a name stands for the prompt, and a number for the ids.
 """
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +12,7 @@ from cachetools import FIFOCache
 
 from chapters import codec
 from chapters.tapes.answer import Answer
+from chapters.tapes.exchange import Exchange
 from chapters.tapes.request import RENDER, TOKENIZE, RawRequest, TapedRequest
 
 _REMEMBERED = 256
@@ -48,9 +52,19 @@ def expanded(taped: TapedRequest, answer: Answer) -> Answer:
     return answer
 
 
+def usable(calls: Sequence[Exchange]) -> Iterator[Exchange]:
+    """The calls that were answered, without any prompt's name that was never counted."""
+    answered = [call for call in calls if call.answer.end != "hung_up"]
+    contents = (call.taped.fields.get("content") for call in answered if call.taped.route == TOKENIZE)
+    counted = {b'{"prompt":%b}' % content for content in contents if isinstance(content, bytes)}
+    for call in answered:
+        if call.taped.route != RENDER or call.answer.status != 200 or call.answer.body in counted:
+            yield call
+
+
 def _digest(text: str) -> str:
     return codec.sha256(codec.encode(text))
 
 
 def _with_body(answer: Answer, body: object) -> Answer:
-    return replace(answer, chunks=[(answer.milliseconds - answer.wait, codec.dumps(body))])
+    return answer.with_body(codec.dumps(body))

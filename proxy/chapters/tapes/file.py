@@ -1,170 +1,148 @@
-"""The tape on disk: JSON Lines, each line a zstd frame of its own. `docs/tapes.md` has the format.
+"""A tape on disk, in either form. A file's name decides which form is written, and its content which is read."""
 
-A line is written whole in one call, so a killed recorder leaves at worst a torn last frame, which readers ignore.
-Each value is written once and each array as links to earlier ones, so a resent history adds nothing.
-"""
-
-import json
-import logging
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
-from typing import Any
 
-import zstandard
-
-from chapters import codec
-from chapters.codec import Json
 from chapters.errors import ChaptersError
-from chapters.tapes.answer import Answer
-from chapters.tapes.request import Part, TapedRequest, part_of
+from chapters.tapes import packed, text
+from chapters.tapes.exchange import Exchange
 
-log = logging.getLogger(__name__)
-
-FORMAT = 1
+FORMAT = 2
+TEXT_SUFFIXES = (".yaml", ".yml")
 _HEAD = {"tape": "chapters", "version": FORMAT}
-_BLOCK = 1 << 12
-_LONGEST_LINE = 1 << 29
-_EMPTY = -1  # the array that every other one grows from
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """Numbered from 1, in the order that the answers ended."""
-
-    number: int
-    time: float
-    taped: TapedRequest
-    answer: Answer
-
-
-def read(path: Path) -> list[Exchange]:
-    return _Reader(path).exchanges
+_TEXT_HEAD = re.compile(rb"""^(?:\xef\xbb\xbf)?tape: *["']?chapters\b""", re.MULTILINE)
+HEAD_BYTES = 4096
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 
 
 def is_tape(data: bytes) -> bool:
-    return data.startswith(zstandard.FRAME_HEADER)
+    """Whether a file's first bytes are those of a tape."""
+    return packed.is_packed(data) or bool(_TEXT_HEAD.search(data[:HEAD_BYTES]))
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.parts: list[Part] = []
-        self.links: list[tuple[int, int]] = []
-        self.exchanges: list[Exchange] = []
-        self.size = 0  # of the frames that are whole
-        try:
-            lines = self._lines(path.read_bytes())
-            _check(path, next(lines, None))
-            for line in lines:
-                self._add(line)
-        except OSError as error:
-            raise ChaptersError(f"Cannot read the tape {path}: {error.strerror}.") from error
-        except (zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            where = f"is damaged after exchange {len(self.exchanges)}" if self.size else "is not a tape"
-            raise ChaptersError(f"{path} {where}: {error}.") from error
-
-    def _lines(self, data: bytes) -> Iterator[Any]:
-        decompressor, at = zstandard.ZstdDecompressor(), 0
-        while at < len(data):
-            frame, text = decompressor.decompressobj(), bytearray()
-            while not frame.eof:
-                if at == len(data):
-                    return
-                block = data[at : at + _BLOCK]
-                text += frame.decompress(block)
-                at += len(block) - len(frame.unused_data)
-                if len(text) > _LONGEST_LINE:
-                    raise ValueError(f"a line is longer than the limit of {_LONGEST_LINE >> 20} MiB")
-            self.size = at
-            yield from map(json.loads, text.splitlines())
-
-    def _add(self, line: Json) -> None:
-        self.parts += map(part_of, line["parts"])
-        for before, part in line["links"]:
-            if not _EMPTY <= before < len(self.links):
-                raise ValueError("an array grows from one that is not there")
-            self.links.append((before, part))
-        fields = {
-            name: self._array(at[0]) if isinstance(at, list) else self.parts[at] for name, at in line["body"].items()
-        }
-        chunks = [(int(pause), text.encode("utf-8", "surrogateescape")) for pause, text in line["chunks"]]
-        answer = Answer(int(line["status"]), line["headers"], int(line["wait"]), chunks, line["end"], line["error"])
-        taped = TapedRequest(str(line["method"]), str(line["path"]), fields)
-        self.exchanges.append(Exchange(len(self.exchanges) + 1, line["time"], taped, answer))
-
-    def _array(self, link: int) -> tuple[Part, ...]:
-        items = []
-        while link != _EMPTY:
-            link, part = self.links[link]
-            items.append(self.parts[part])
-        return tuple(reversed(items))
+def read(path: Path) -> list[Exchange]:
+    decoder, version = _opened(path, _bytes_of(path))
+    exchanges: list[Exchange] = []
+    try:
+        for exchange in decoder.exchanges(version):
+            exchanges.append(exchange)
+    except _MALFORMED as error:
+        last = exchanges[-1].number if exchanges else 0
+        raise ChaptersError(f"{path} is damaged after exchange {last}: {error}.") from error
+    return exchanges
 
 
-def _check(path: Path, head: object) -> None:
-    if not isinstance(head, dict) or head.get("tape") != _HEAD["tape"]:
-        raise ChaptersError(f"{path} is not a tape.")
-    if head.get("version") != FORMAT:
-        raise ChaptersError(f"{path} is in tape format {head.get('version')!r}; this release reads format {FORMAT}.")
+def has_content(path: Path) -> bool:
+    return path.is_dir() or (path.exists() and path.stat().st_size > 0)
+
+
+def convert(source: Path, target: Path) -> Path | None:
+    """Write a tape again in the form that the target's name asks for. Returns where a tape that was there is kept."""
+    exchanges, writer = read(source), Writer(target)
+    kept = writer.start_afresh()
+    for exchange in exchanges:
+        writer.add(exchange)
+    return kept
 
 
 class Writer:
-    """Adds to a tape, new or not. It is for one thread at a time, and of no use after it has raised."""
+    """The writer of one tape, which first either starts it afresh or extends it.
 
-    def __init__(self, path: Path) -> None:
+    A tape that is replaced is kept in `backups`, or else beside it. No file stays open. The writer is for one thread at
+    a time, and of no use after it has raised.
+    """
+
+    def __init__(self, path: Path, backups: Path | None = None) -> None:
+        if has_content(path):
+            _opened(path, _bytes_of(path))  # any other file is never written over
         self.path = path
-        self._compressor = zstandard.ZstdCompressor(level=9, write_checksum=True)
-        self._parts: dict[str, int] = {}  # by hash, so that a long recording does not hold all its text
-        self._links: dict[tuple[int, int], int] = {}
-        self._size = 0
+        self._backups = backups or path.parent
+        self._encoder = text.Encoder() if path.suffix in TEXT_SUFFIXES else packed.Encoder()
+        self._written = 0, 0  # the file's number and its size, by which another writer is noticed
+
+    def start_afresh(self) -> Path | None:
+        """Begin an empty tape, and return where the old one is kept, if there was one."""
+        return self._replace(self._encoder.head(_HEAD), keep=True)
+
+    def extend(self, exchanges: Sequence[Exchange]) -> Path | None:
+        """Go on after the tape's `exchanges`. Returns where a version 1 tape is kept, since it becomes version 2."""
+        if not has_content(self.path):
+            return self.start_afresh()
+        old = _bytes_of(self.path)
+        self._encoder = packed.Encoder() if packed.is_packed(old) else text.Encoder()
+        again = b"".join([self._encoder.head(_HEAD), *map(self._encoder.exchange, exchanges)])
+        # Packing again drops a torn last frame. Text stays as it is, with any comments that were added to it.
+        data = again if packed.is_packed(old) else old + b"\n" * (not old.endswith(b"\n"))
+        return self._replace(data, keep=_opened(self.path, old)[1] != FORMAT)
+
+    def add(self, exchange: Exchange) -> None:
+        data = self._encoder.exchange(exchange)
         try:
-            if path.exists() and path.stat().st_size:
-                self._resume(_Reader(path))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("ab")
-            self._file.truncate(self._size)
-            if not self._size:
-                self._write(_HEAD)
+            with self.path.open("r+b") as opened:
+                if _identity(os.fstat(opened.fileno())) != self._written:
+                    raise OSError(0, "another program is writing to it")
+                opened.seek(0, os.SEEK_END)
+                opened.write(data)
         except OSError as error:
-            raise ChaptersError(f"Cannot write the tape {path}: {error.strerror}.") from error
+            raise self._cannot_write(error) from error
+        self._written = self._written[0], self._written[1] + len(data)
 
-    def add(self, time: float, taped: TapedRequest, answer: Answer) -> None:
-        parts: list[object] = []
-        links: list[tuple[int, int]] = []
+    def _replace(self, data: bytes, keep: bool) -> Path | None:
+        target = self.path.resolve()  # a link stays a link
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            kept = self._copy_aside(data) if keep and has_content(target) else None
+            draft.write_bytes(data)
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            self._written = _identity(draft.replace(target).stat())
+        except OSError as error:
+            raise self._cannot_write(error) from error
+        return kept
 
-        def part(data: Part) -> int:
-            if (digest := codec.sha256(data)) not in self._parts:
-                self._parts[digest] = len(self._parts)
-                parts.append(codec.loads(data))
-            return self._parts[digest]
+    def _copy_aside(self, new: bytes) -> Path | None:
+        """Keep the tape under the first free number, as `cp --backup` does."""
+        old = self.path.read_bytes()
+        if old == new:
+            return None
+        self._backups.mkdir(parents=True, exist_ok=True)
+        names = (self._backups / f"{self.path.name}.~{number}~" for number in count(1))
+        backup = next(name for name in names if not name.exists())
+        backup.touch(self.path.stat().st_mode | 0o200, exist_ok=False)
+        backup.write_bytes(old)
+        return backup
 
-        def array(items: tuple[Part, ...]) -> list[int]:
-            at = _EMPTY
-            for item in items:
-                if (link := (at, part(item))) not in self._links:
-                    self._links[link] = len(self._links)
-                    links.append(link)
-                at = self._links[link]
-            return [at]
+    def _cannot_write(self, error: OSError) -> ChaptersError:
+        return ChaptersError(f"Cannot write the tape {self.path}: {error.strerror}.")
 
-        body = {name: array(v) if isinstance(v, tuple) else part(v) for name, v in taped.fields.items()}
-        chunks = [(pause, data.decode("utf-8", "surrogateescape")) for pause, data in answer.chunks]
-        asked = {"time": round(time, 3), "method": taped.method, "path": taped.path, "body": body}
-        self._write(asked | {"parts": parts, "links": links} | vars(answer) | {"chunks": chunks})
 
-    def close(self) -> None:
-        self._file.close()
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ino, status.st_size
 
-    def _resume(self, old: _Reader) -> None:
-        self._parts = {codec.sha256(part): number for number, part in enumerate(old.parts)}
-        self._links = {link: number for number, link in enumerate(old.links)}
-        if (len(self._parts), len(self._links)) != (len(old.parts), len(old.links)):
-            raise ChaptersError(f"{self.path} was edited to hold a value twice, so it cannot be extended.")
-        self._size = old.size
-        log.info("New exchanges will follow the %s that %s holds.", len(old.exchanges), self.path)
 
-    def _write(self, line: Json) -> None:
-        if os.fstat(self._file.fileno()).st_size != self._size:
-            raise OSError(0, "another program is writing to it")
-        self._size += self._file.write(self._compressor.compress(codec.dumps(line) + b"\n"))
-        self._file.flush()
+def _bytes_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ChaptersError(f"Cannot read the tape {path}: {error.strerror}.") from error
+
+
+def _opened(path: Path, data: bytes) -> tuple[packed.Decoder | text.Decoder, int]:
+    """A decoder that has read the head, and the tape's version."""
+    decoder = packed.Decoder(data) if packed.is_packed(data) else text.Decoder(data)
+    try:
+        head = decoder.head()
+    except _MALFORMED as error:
+        raise ChaptersError(f"{path} is not a tape: {error}.") from error
+    if not isinstance(head, dict) or head.get("tape") != _HEAD["tape"]:
+        raise ChaptersError(f"{path} is not a tape.")
+    version = head.get("version")
+    if version not in (1, FORMAT):
+        raise ChaptersError(f"{path} is in tape format {version!r}; this release reads formats 1 and {FORMAT}.")
+    if len(head) > len(_HEAD):
+        raise ChaptersError(f"{path} needs a line of --- between its version and its first exchange.")
+    return decoder, version

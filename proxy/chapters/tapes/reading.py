@@ -12,12 +12,12 @@ from chapters.conversation.message import Message
 from chapters.dialects import DIALECTS
 from chapters.dialects.base import Request, Round
 from chapters.errors import ChaptersError, ServerError
-from chapters.tapes import difference, file
-from chapters.tapes.difference import Difference
-from chapters.tapes.file import Exchange
-from chapters.tapes.matching import Masks
+from chapters.tapes import file
+from chapters.tapes.difference import ABSENT, Comparison, Difference
+from chapters.tapes.exchange import Exchange
+from chapters.tapes.masks import Masks
 
-SUFFIX = ".tape"
+_SUFFIXES = (".tape", *file.TEXT_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Row:
+    """An exchange in brief. Its counts are those of the first of its `rounds`, which the proxy asked the server for."""
+
     number: int
     request: str
     status: int
@@ -52,6 +54,7 @@ class Row:
     cached_tokens: int | None
     seconds: float
     reply: str
+    rounds: "list[Row]"
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,13 @@ def spoken(exchange: Exchange) -> Spoken | None:
 
 
 def tapes_in(paths: Sequence[Path]) -> list[Path]:
-    """Files as they are, and the tapes in folders, whatever they are called."""
+    """Files as they are, and the tapes in folders, whatever they are called, apart from those that were replaced."""
 
     def is_tape(path: Path) -> bool:
+        if path.name.endswith("~"):
+            return False
         with suppress(OSError, ChaptersError), path.open("rb") as opened:
-            return file.is_tape(opened.read(4)) and (path.suffix == SUFFIX or file.read(path) is not None)
+            return file.is_tape(opened.read(file.HEAD_BYTES)) and (path.suffix in _SUFFIXES or bool(file.read(path)))
         return False
 
     return [found for path in paths for found in (filter(is_tape, sorted(path.iterdir())) if path.is_dir() else [path])]
@@ -95,13 +100,14 @@ def tapes_in(paths: Sequence[Path]) -> list[Path]:
 def summary(path: Path) -> Summary:
     exchanges = file.read(path)
     replies = list(filter(None, map(spoken, exchanges)))
+    rounds = [said for exchange in exchanges for said in map(spoken, exchange.rounds or [exchange]) if said]
     return Summary(
         str(path),
         path.stat().st_size,
         len(exchanges),
         len(replies),
-        sum(each.round.usage.prompt or 0 for each in replies),
-        sum(each.round.usage.cached or 0 for each in replies),
+        sum(each.round.usage.prompt or 0 for each in rounds),
+        sum(each.round.usage.cached or 0 for each in rounds),
         sum(each.answer.milliseconds for each in exchanges) / 1000,
         sorted({each.request.model for each in replies}),
     )
@@ -109,7 +115,8 @@ def summary(path: Path) -> Summary:
 
 def row(exchange: Exchange) -> Row:
     taped, answer, said = exchange.taped, exchange.answer, spoken(exchange)
-    usage = (said.round if said else Round()).usage
+    rounds, usage = list(map(row, exchange.rounds)), (said.round if said else Round()).usage
+    counted = next((each for each in rounds if each.prompt_tokens), None)
     text = said.round.message().document if said and said.round.started else answer.error
     return Row(
         exchange.number,
@@ -117,33 +124,49 @@ def row(exchange: Exchange) -> Row:
         answer.status,
         answer.end,
         len(said.messages) if said else None,
-        usage.prompt,
-        usage.cached,
+        counted.prompt_tokens if counted else usage.prompt,
+        counted.cached_tokens if counted else usage.cached,
         answer.milliseconds / 1000,
         text or answer.body.decode(errors="replace")[:200],
+        rounds,
     )
 
 
+def labelled_rows(exchanges: Sequence[Exchange]) -> Iterator[tuple[str, Row]]:
+    """A row for each exchange, followed by its rounds, such as `3.1`, where it took more than one."""
+    for each in map(row, exchanges):
+        yield str(each.number), each
+        if len(each.rounds) > 1:
+            yield from ((f"{each.number}.{number}", one) for number, one in enumerate(each.rounds, 1))
+
+
 def whole(exchanges: Sequence[Exchange], number: int) -> Json:
-    if not 1 <= number <= len(exchanges):
+    """One exchange with all its text, and the proxy's calls to the server under `server`."""
+    exchange = next((each for each in exchanges if each.number == number), None)
+    if not exchange:
         raise ChaptersError(f"There is no exchange {number}; the tape has {len(exchanges):,}.")
-    exchange = exchanges[number - 1]
+    return _whole(exchange)
+
+
+def _whole(exchange: Exchange) -> Json:
     chunks = [(pause, data.decode(errors="replace")) for pause, data in exchange.answer.chunks]
     given = {"time": exchange.time, "body": codec.loads(exchange.taped.body)}
-    return vars(row(exchange)) | given | vars(exchange.answer) | {"chunks": chunks}
+    brief = {name: value for name, value in vars(row(exchange)).items() if name != "rounds"}
+    return brief | given | vars(exchange.answer) | {"chunks": chunks, "server": list(map(_whole, exchange.server))}
 
 
 def changes(first: Sequence[Exchange], second: Sequence[Exchange], masks: Masks) -> Iterator[Change]:
     """Exchanges are paired in order. Lookups, timing and the ids that a server makes up do not count."""
+    comparison = Comparison(masks)
     for one, other in zip_longest(*([e for e in tape if not e.taped.is_lookup] for tape in (first, second))):
         if one and other:
-            found = difference.between(masks(one.taped), masks(other.taped))
-            found = found or difference.between_values(_gist(one), _gist(other), "reply")
+            found = comparison.requests(one.taped, other.taped)
+            found = found or Comparison(Masks()).values(_gist(one), _gist(other), "reply")
         else:
-            found = Difference("the exchange", *(each.taped.path if each else "(nothing)" for each in (one, other)))
+            found = Difference("the exchange", *(each.taped.path if each else ABSENT for each in (one, other)))
         if found:
             numbers = one.number if one else None, other.number if other else None
-            yield Change(*numbers, found.place, found.recorded, found.asked)
+            yield Change(*numbers, found.place, *found.excerpts)
 
 
 def _gist(exchange: Exchange) -> Json:

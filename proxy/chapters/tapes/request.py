@@ -1,33 +1,29 @@
-"""A request as a tape holds it: no headers, no secrets, and nothing that is bound to differ in the next run."""
+"""A request as a tape holds it: no headers, and its JSON written in one way only."""
 
 import json
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-import httpx
-
 from chapters import codec
-from chapters.backends.client import WITHHELD
-from chapters.redaction import redact, redact_json
 
 Part = bytes  # one JSON value, encoded in one way only
-Fields = Mapping[str, Part | tuple[Part, ...]]
+Field = Part | tuple[Part, ...]
+Fields = Mapping[str, Field]
 
 RENDER, TOKENIZE = "/apply-template", "/tokenize"
+NOT_JSON = ""  # the one field of a body that is not a JSON object
 _OF_THE_SESSION = ("prompt_cache_key", "metadata", "client_metadata", "user", "safety_identifier")
-_KEY_HEADER = re.compile("authorization|key|token|secret")
-_CONVERSATION = re.compile(r"(?<=This continues conversation )\w+")
-_ARTIFACT = re.compile(r"(?:artifact|Stored as) ([0-9a-f]{12})\b")
-_STORED_FILE = re.compile(r"(?<= · file ).+?(?=(?:artifacts|chapters)[/\\])\S*[^\s.\]]")
+_KEY_HEADER = re.compile(b"authorization|key|token|secret", re.I)
+_LONGEST_TEXT = 1 << 16
 _ENCODER = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
 
 
 @dataclass(frozen=True)
 class TapedRequest:
-    """An array among the `fields` is a tuple of its items, so that requests can share them."""
+    """A request's method, path and top-level fields. An array is a tuple of its items, which requests can share."""
 
     method: str
     path: str
@@ -43,7 +39,7 @@ class TapedRequest:
 
     @property
     def is_lookup(self) -> bool:
-        """It changes nothing on the server, so how often it is asked does not matter."""
+        """Whether it changes nothing on the server, so that how often it is asked does not matter."""
         return self.method in ("GET", "HEAD") or self.is_count or self.route.endswith(("_tokens", "/detokenize"))
 
     @property
@@ -51,70 +47,74 @@ class TapedRequest:
         joined = {name: codec.join_array(v) if isinstance(v, tuple) else v for name, v in self.fields.items()}
         return codec.join_object(joined)
 
+    def parts(self) -> Iterator[Part]:
+        for value in self.fields.values():
+            yield from items_of(value)
+
     def map(self, change: Callable[[Part], Part]) -> Fields:
         return {name: tuple(map(change, v)) if isinstance(v, tuple) else change(v) for name, v in self.fields.items()}
 
 
 @dataclass(frozen=True)
 class RawRequest:
-    """A request as it was sent. `path` is below the server's root, with any query. `keys` are the caller's."""
+    """A request as it was sent. `path` has any query, and `keys` are what its headers gave as credentials."""
 
     method: str
     path: str
     content_type: str
     body: bytes
-    keys: tuple[str, ...]
+    keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, request: httpx.Request, root: str) -> "RawRequest":
-        path = request.url.raw_path.removeprefix(httpx.URL(root).raw_path.rstrip(b"/")).decode()
-        return cls(request.method, path, request.headers.get("content-type", ""), request.content, _keys_of(request))
+    def of(cls, method: str, path: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> "RawRequest":
+        content_type, keys = "", []
+        for name, value in headers:
+            if name.lower() == b"content-type":
+                content_type = value.decode("latin-1")
+            elif _KEY_HEADER.search(name):
+                keys += value.decode(errors="replace").split()[-1:]
+        return cls(method, path, content_type, body, tuple(keys))
+
+    @property
+    def without_boundary(self) -> bytes:
+        """The body, less the random text that separates the parts of a form."""
+        boundary = self.content_type.partition("boundary=")[2].strip('"')
+        return self.body.replace(codec.encode(boundary), b"") if boundary else self.body
 
 
-def taped_form(call: RawRequest) -> TapedRequest:
-    keys = call.keys
+def taped_form(request: RawRequest) -> TapedRequest:
+    """The request without what is bound to differ in the next run. Its secrets are still in it."""
     try:
-        given = codec.split_object(call.body) if call.body else {}
-        fields = {name: _field(name, data, keys) for name, data in given.items() if name not in _OF_THE_SESSION}
+        given = codec.split_object(request.body) if request.body else {}
+        fields = {name: _field(data) for name, data in given.items() if name not in _OF_THE_SESSION}
     except (ValueError, RecursionError):
-        fields = {"": _opaque(call, keys)}
-    return TapedRequest(call.method, redact(call.path, keys), fields)
-
-
-def _keys_of(request: httpx.Request) -> tuple[str, ...]:
-    """The caller's own keys, which need not look like any. A dummy such as `local` is just a word."""
-    headers = httpx.Headers([*request.headers.raw, *request.extensions.get(WITHHELD, ())]).multi_items()
-    values = (value.split()[-1:] for name, value in headers if _KEY_HEADER.search(name.lower()))
-    return tuple(key for value in values for key in value if len(key) >= 8 and (len(key) > 15 or not key.isalpha()))
+        fields = {NOT_JSON: _text_or_hash(request.without_boundary)}
+    return TapedRequest(request.method, request.path, fields)
 
 
 def part_of(value: object) -> Part:
     return _ENCODER.encode(value).encode()
 
 
-def _field(name: str, data: bytes, keys: tuple[str, ...]) -> Part | tuple[Part, ...]:
+def items_of(value: Field) -> tuple[Part, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _field(data: bytes) -> Field:
     if not data.startswith(b"["):
-        return _part(data, keys, name)
+        return _part(data)
     items = codec.split_array(data)
     if items and all(item.isdigit() for item in items):  # token ids spell out text that no pattern can see
         return part_of(f"<{len(items)} numbers, check {zlib.crc32(b','.join(items)) & 0xFFFF}>")
-    return tuple(_part(item, keys, "") for item in items)
+    return tuple(map(_part, items))
 
 
-@lru_cache(maxsize=4096)
-def _part(data: bytes, keys: tuple[str, ...], name: str) -> Part:
-    return part_of(codec.map_strings(redact_json(codec.loads(data), keys, name), _without_names))
+@lru_cache(maxsize=8192)
+def _part(data: bytes) -> Part:
+    return part_of(codec.loads(data))
 
 
-def _without_names(text: str) -> str:
-    """A conversation's id depends on the store's salt. An artifact's is a hash of text that was never redacted."""
-    for artifact in set(_ARTIFACT.findall(text)[:100]):
-        text = text.replace(artifact, "<artifact>")
-    return _CONVERSATION.sub("<id>", _STORED_FILE.sub("<path>", text))
-
-
-def _opaque(call: RawRequest, keys: tuple[str, ...]) -> Part:
-    """A body that is not a JSON object. A form's boundary is random, so it does not count."""
-    boundary = call.content_type.partition("boundary=")[2].strip('"')
-    body = call.body.replace(codec.encode(boundary), b"") if boundary else call.body
-    return part_of(f"<not JSON, SHA-256 {codec.sha256(codec.encode(redact(body.decode('latin-1'), keys)))}>")
+def _text_or_hash(body: bytes) -> Part:
+    text = body[: _LONGEST_TEXT + 1].decode(errors="replace")
+    is_short_text = len(body) <= _LONGEST_TEXT and "\ufffd" not in text
+    return part_of(text if is_short_text else f"<not JSON, SHA-256 {codec.sha256(body)}>")

@@ -14,7 +14,7 @@ from chapters.dialects.chat import write_message
 from chapters.errors import ChaptersError
 from chapters.tapes import file
 from chapters.tapes.reading import Spoken, spoken
-from chapters.window.toc import TITLE
+from chapters.tapes.v1.views import TOC
 from chapters.window.wording import RECALL_TOOL
 
 _GZIP = b"\x1f\x8b"
@@ -59,7 +59,10 @@ def _in_json(name: str, data: bytes) -> Transcript:
 
 
 def _on_tape(path: Path) -> Iterator[Transcript]:
-    """A tape holds views. Each continues the conversation that got its last reply, and adds what follows that."""
+    """Each request continues the conversation that got its last reply, and adds what follows that.
+
+    So the views on a version 1 tape give whole conversations too.
+    """
     conversations: list[tuple[Spoken, list[Message]]] = []
     waiting: dict[bytes, list[Message]] = {}
     for exchange in file.read(path):
@@ -69,7 +72,7 @@ def _on_tape(path: Path) -> Iterator[Transcript]:
         last = next((at for at in reversed(range(len(view))) if view[at].role == "assistant"), None)
         if last is not None and (history := waiting.pop(fingerprint(view[last]), None)):
             history += view[last + 1 :]
-        elif waiting and view and view[0].text.startswith(TITLE):  # the continuation shortened that reply
+        elif waiting and view and view[0].text.startswith(TOC):  # the continuation shortened that reply
             history = waiting.pop(next(reversed(waiting)))
             history += view[(last or 0) + 1 :]
         else:

@@ -13,10 +13,18 @@ from chapters.settings import Settings
 @click.option("--window", metavar="N", help="The context window in tokens, if the server does not say; else a cap.")
 @click.option("--tokenizer", metavar="NAME", help="A Hugging Face name or folder, or a tiktoken encoding.")
 @click.option("--preset", metavar="NAME", help="cache-first, or gradual for fast hardware.  [default: cache-first]")
-@click.option("--record", metavar="TAPE", help="Record the server's answers.")
+@click.option("--record", metavar="TAPE", help="Record a new tape. One that is there is kept as TAPE.~1~.")
 @click.option("--replay", metavar="TAPE", help="Answer from a tape, with no server.")
 @click.option("--replay-pace", metavar="PACE", help="instant or recorded.  [default: instant]")
 @click.option("--on-miss", metavar="ACTION", help="fail, or record to extend the tape.  [default: fail]")
+@click.option(
+    "--mask",
+    "tape_masks",
+    metavar="MASK",
+    multiple=True,
+    callback=lambda _context, _option, masks: masks or None,
+    help="Text that may differ in a replay: ready, a ready mask's name or a regular expression.",
+)
 @click.option("--shadow", is_flag=True, default=None, help="Forward requests unchanged, and only report.")
 @with_settings
 def command(settings: Settings) -> None:

@@ -11,7 +11,7 @@ _TAPE = click.Path(dir_okay=False, path_type=Path)
 
 @click.group("tape")
 def command() -> None:
-    """Look inside the tapes that `serve --record` makes."""
+    """Look inside tapes, and convert them."""
 
 
 @command.command("list")
@@ -53,12 +53,23 @@ def show(tape: Path, number: int | None, as_json: bool) -> None:
         columns = ">#", "request", "status", ">messages", ">prompt", ">cached", ">seconds", "reply"
         rows = (
             (
-                *(row.number, row.request, row.status if row.end == "complete" else row.end.replace("_", " ")),
+                *(label, row.request, row.status if row.end == "complete" else row.end.replace("_", " ")),
                 *(row.messages, row.prompt_tokens, row.cached_tokens, f"{row.seconds:.2f}", row.reply[:60]),
             )
-            for row in map(reading.row, exchanges)
+            for label, row in reading.labelled_rows(exchanges)
         )
         output.print_table(columns, rows)
+
+
+@command.command("convert")
+@click.argument("source", type=_TAPE)
+@click.argument("target", type=_TAPE)
+def convert(source: Path, target: Path) -> None:
+    """Write a tape again: as plain text if TARGET ends in .yaml or .yml, and otherwise packed."""
+    from chapters.tapes import file
+
+    kept = file.convert(source, target)
+    output.print_line(f"Wrote {target}." + (f" The tape that was there is kept as {kept}." if kept else ""))
 
 
 @command.command("diff")
@@ -68,9 +79,9 @@ def show(tape: Path, number: int | None, as_json: bool) -> None:
 @with_settings
 def diff(first: Path, second: Path, as_json: bool, settings: Settings) -> None:
     """Show where two tapes' requests and replies differ, and exit with 1 if they do. tape_masks apply."""
-    from chapters.tapes import file, matching, reading
+    from chapters.tapes import file, masks, reading
 
-    changes = list(reading.changes(file.read(first), file.read(second), matching.Masks(settings.tape_masks)))
+    changes = list(reading.changes(file.read(first), file.read(second), masks.Masks(settings.tape_masks)))
     if as_json:
         output.print_json(changes)
     elif not changes:
