@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from chapters import settings
+from chapters.tapes import file
 from tests.server.story import NEEDLE, START, picture
 from tests.support.chat import SYSTEM, Harness, log_text, recalls, says, step, steps, user
 from tests.support.model import ModelServer
@@ -50,6 +51,7 @@ def make_store(folder, store, model):
 def make_tape(folder, store, model):
     with Proxy(model.url, store, "--record", folder / "hello.tape") as proxy:
         assert Harness(proxy.url, model, tools=None).ask(HELLO, says("Hello from the tape.")).ok
+    file.convert(folder / "hello.tape", folder / "hello.yaml")
 
 
 def make_settings(folder):
@@ -61,7 +63,7 @@ def make_settings(folder):
 if __name__ == "__main__":
     target = Path(sys.argv[1]).absolute()
     target.mkdir(exist_ok=True)
-    for name in ("export.json", "hello.tape"):
+    for name in ("export.json", "hello.tape", "hello.yaml"):
         (target / name).unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as scratch, ModelServer(WINDOW) as server:
         make_store(target, Path(scratch, "store"), server)

@@ -70,8 +70,9 @@ def test_an_export_imports(version, proxy):
 
 def test_a_tape_replays(version, model, start_proxy):
     model.stop()
-    with Harness(start_proxy(model.url, "--replay", version / "hello.tape").url, tools=None) as harness:
-        assert harness.ask(HELLO).text == "Hello from the tape."
+    for tape in (version / "hello.tape", *version.glob("hello.yaml")):
+        with Harness(start_proxy(model.url, "--replay", tape).url, tools=None) as harness:
+            assert harness.ask(HELLO).text == "Hello from the tape."
 
 
 def test_every_setting_keeps_its_value(version):

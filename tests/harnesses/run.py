@@ -57,7 +57,7 @@ def run(harness: Harness, path: list[Path], folder: Path, window: int | None) ->
             proxy = stack.enter_context(Proxy(model.url, folder / "store", env=settings))
             stack.callback(lambda: (folder / "proxy.log").write_text(proxy.log(), encoding="utf-8"))
             url = proxy.url
-        status = _launch(harness, settings_for(harness.name, url, MODEL), scenario, path, folder)
+        status = launch(harness, settings_for(harness.name, url, MODEL), scenario, path, folder)
     _save(model.generations, folder / "requests")
 
     scenario.expect(status is not None, f"the harness was still running after {TIME_LIMIT_SECONDS} s")
@@ -70,7 +70,7 @@ def run(harness: Harness, path: list[Path], folder: Path, window: int | None) ->
     )
 
 
-def _launch(harness: Harness, setup: Setup, scenario: Scenario, path: list[Path], folder: Path) -> int | None:
+def launch(harness: Harness, setup: Setup, scenario: Scenario, path: list[Path], folder: Path) -> int | None:
     """The harness's exit status, or None if it ran out of time."""
     home, project = folder / "home", folder / "project"
     home.mkdir()

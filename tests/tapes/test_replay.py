@@ -12,6 +12,8 @@ from tests.support.chat import SYSTEM, Harness, call, log_text, recalls, result,
 from tests.support.dialects import PATHS
 from tests.support.model import Reply, cut_short, fails, fails_midway
 from tests.support.process import wait_until
+from tests.support.proxy import CHAPTERS, Proxy
+from tests.tapes.test_real import chapters
 
 KEY = "ghp_" + "q7Zk2Lw9Xb4Nc8Vd1Mf6Hg3Jt5Rp0SyAeUiO"
 HELLO = [SYSTEM, user("Say hello.")]
@@ -63,6 +65,76 @@ def test_a_killed_recording_replays_identically_with_no_server(model, start, tap
     assert [outcome.raw for outcome in converse(harness)] == [outcome.raw for outcome in recorded]
     assert events_of(player) == events_of(recorder)
     assert player.stop() == 0
+
+
+def test_replies_are_the_same_under_other_settings_and_on_a_used_store(model, start, start_proxy, tape):
+    history = [SYSTEM, user("Check every part."), *step(99, log_text("big", 900, "ERROR lost 7")), *steps(12)]
+
+    def converse(harness):
+        return [each.raw for each in (*harness.play(history), harness.ask(history, recalls(query="lost"), says("7.")))]
+
+    recorder, harness = start("--record", tape)
+    recorded = converse(harness)
+    assert recorder.stop() == 0
+    model.stop()
+    other = {"CHAPTERS_RESULT_TOKENS": "200", "CHAPTERS_MANAGE_TOOL": "1", "CHAPTERS_PROJECT": "other"}
+    for flags, env in (((), {}), (("--window", 3000), other), (("--window", 512), {}), (("--shadow",), {})):
+        player = start_proxy(model.url, "--replay", tape, *flags, env=env, store=recorder.store)
+        assert converse(Harness(player.url, model)) == recorded
+        assert player.stop() == 0
+
+
+def test_the_servers_side_is_kept_with_its_usage_and_hidden_rounds(start, tape):
+    recorder, harness = start("--record", tape)
+    live = harness.ask(HELLO, recalls(query="hello"), says("Hello."), stream_options=None)
+    [row] = json.loads(chapters("tape", "show", tape, "--json").output)
+    assert [each["prompt_tokens"] for each in row["rounds"]] == [visit.prompt_tokens for visit in live.rounds]
+    assert (row["reply"], row["rounds"][0]["reply"]) == ("Hello.", "[call chapters_recall]\nquery: hello")
+    assert "1.2" in chapters("tape", "show", tape).output
+    assert recorder.stop() == 0
+
+
+def test_recording_again_starts_afresh_and_keeps_the_old_tape(start, tape):
+    for word in ("Old.", "New."):
+        recorder, harness = start("--record", tape)
+        harness.ask(HELLO, says(word))
+    assert f"kept as {tape}.~1~" in recorder.log()
+    assert [start("--replay", path)[1].ask(HELLO).text for path in (tape, f"{tape}.~1~")] == ["New.", "Old."]
+
+
+def test_a_recorder_that_cannot_listen_leaves_the_tape_alone(start, tape):
+    recorder, harness = start("--record", tape)
+    harness.ask(HELLO)
+    assert "Cannot listen" in recorder.cli("serve", "--record", tape, "--port", recorder.port).stderr
+    harness.ask(HELLO)
+    assert len(file.read(tape)) == 2
+
+
+def test_a_replay_has_a_scratch_store_which_stays_only_after_a_miss(model, start, tape, tmp_path):
+    class Storeless(Proxy):
+        def command(self):
+            return [*CHAPTERS, "serve", "--port", str(self.port), "--replay", str(tape)]
+
+    start("--record", tape)[1].ask(HELLO, says("Hello."))
+    scratch = tmp_path / "temp"
+    scratch.mkdir()
+    for times, left in ((1, []), (2, ["tape-misses.jsonl"])):
+        with Storeless(model.url, scratch, env={"TMPDIR": str(scratch)}) as player:
+            assert [Harness(player.url).ask(HELLO).ok for _ in range(times)] == [True, False][:times]
+            assert player.stop() == len(left)
+            assert not list(player.home.iterdir())
+        assert [path.name for path in scratch.glob("*/*.jsonl")] == left
+        assert len(list(scratch.iterdir())) == len(left)
+
+
+def test_a_redacted_reply_is_logged_at_once_unless_its_value_is_listed(start, tape):
+    recorder, harness = start("--record", tape)
+    harness.ask(HELLO, says(f"Use {KEY}."))
+    assert "was redacted (github-token)" in recorder.log() and KEY not in recorder.log()
+    recorder, harness = start("--record", tape, env={"CHAPTERS_TAPE_KEEP": KEY})
+    harness.ask(HELLO, says(f"Use {KEY}."))
+    assert "was redacted" not in recorder.log()
+    assert start("--replay", tape)[1].ask(HELLO).text == f"Use {KEY}."
 
 
 def test_a_resent_history_is_written_once(start, tape):

@@ -1,0 +1,36 @@
+tape: chapters
+version: 2
+---
+exchange: 1
+request: POST /v1/chat/completions
+body:
+  model: local
+  stream: true
+  max_tokens: 4096
+  messages:
+  - role: system
+    content: You are a coding agent. Work in small steps, and check each one.
+  - role: user
+    content: Say hello.
+  stream_options:
+    include_usage: true
+status: 200
+headers: {content-type: text/event-stream}
+reply:
+- event: 'data: {"id": "chatcmpl-1", "created": 1, "model": "local", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"role": "assistant", "content": null}, "finish_reason": null}]}'
+- text: Hello from the tape.
+  events: 'data: {"id": "chatcmpl-1", "created": ${created}, "model": "local", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": ${text}}, "finish_reason": null}]}'
+  sizes: 16 4
+  varying:
+    created: 2*1
+- event: 'data: {"id":"chatcmpl-1","created":1,"model":"local","object":"chat.completion.chunk","choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}'
+- event: 'data: {"id":"chatcmpl-1","created":1,"model":"local","object":"chat.completion.chunk","choices":[],"usage":{"prompt_tokens":33,"completion_tokens":5,"total_tokens":38,"prompt_tokens_details":{"cached_tokens":0}},"timings":{"cache_n":0,"prompt_n":33,"prompt_ms":330.0,"predicted_n":5}}'
+- event: 'data: [DONE]'
+timing: {time: 1799091047.413, wait: 227, pauses: 13 2*0 20 2*0}
+server:
+- {request: GET /props, status: 200, headers: {content-type: application/json; charset=utf-8}, reply: [{json: {default_generation_settings: {n_ctx: 4096}, total_slots: 1, build_info: b9222}, layout: spaced}], timing: {time: 1799091047.429, wait: 26, pauses: '0'}}
+- {request: POST /apply-template, body: {model: local, messages: [{role: system, content: 'You are a coding agent. Work in small steps, and check each one.'}, {role: user, content: x}]}, status: 200, headers: {content-type: application/json; charset=utf-8}, reply: [{json: {prompt: <prompt flnaoacoapcdbfnpnmaj>}}], timing: {time: 1799091047.456, wait: 17, pauses: '0'}}
+- {request: POST /tokenize, body: {model: local, content: <prompt flnaoacoapcdbfnpnmaj>, add_special: true}, status: 200, headers: {content-type: application/json; charset=utf-8}, reply: [{json: {tokens: 31, token_strs: null}}], timing: {time: 1799091047.473, wait: 24, pauses: '0'}}
+- {request: POST /apply-template, body: {model: local, messages: !same as in exchange 1}, status: 200, headers: {content-type: application/json; charset=utf-8}, reply: [{json: {prompt: <prompt ehlljgoejndkojfcndfg>}}], timing: {time: 1799091047.498, wait: 9, pauses: '0'}}
+- {request: POST /tokenize, body: {model: local, content: <prompt ehlljgoejndkojfcndfg>, add_special: true}, status: 200, headers: {content-type: application/json; charset=utf-8}, reply: [{json: {tokens: 33, token_strs: null}}], timing: {time: 1799091047.507, wait: 10, pauses: '0'}}
+- {request: POST /v1/chat/completions, body: {return_progress: true, model: local, stream: true, max_tokens: 4047, messages: !same as in exchange 1, stream_options: {include_usage: true}}, status: 200, headers: {content-type: text/event-stream}, reply: [{event: 'data: {"id": "chatcmpl-1", "created": 1, "model": "local", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"role": "assistant", "content": null}, "finish_reason": null}]}'}, {text: Hello from the tape., events: 'data: {"id": "chatcmpl-1", "created": ${created}, "model": "local", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": ${text}}, "finish_reason": null}]}', sizes: 16 4, varying: {created: 2*1}}, {event: 'data: {"id": "chatcmpl-1", "created": 1, "model": "local", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}'}, {event: 'data: {"id": "chatcmpl-1", "created": 1, "model": "local", "object": "chat.completion.chunk", "choices": [], "usage": {"prompt_tokens": 33, "completion_tokens": 5, "total_tokens": 38, "prompt_tokens_details": {"cached_tokens": 0}}, "timings": {"cache_n": 0, "prompt_n": 33, "prompt_ms": 330.0, "predicted_n": 5}}'}, {event: 'data: [DONE]'}], timing: {time: 1799091047.63, wait: 10, pauses: 6*0}}
