@@ -57,9 +57,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     step_tokens: Tokens = 9000
     stub_tokens: Tokens = 600
     chapter_tokens: Tokens = 8000
-    carry_tokens: Count = 6000
-    tail_tokens: Count = 1200
-    working_set_tokens: Count = 1800
+    carry_tokens: Count = 5000
+    tail_tokens: Count = 1100
+    working_set_tokens: Count = 2500
     warm: bool = True
     show_paths: bool = False
 

@@ -58,7 +58,7 @@ def test_the_latest_file_wins_when_only_one_fits_and_old_ones_are_dropped():
     size = context_of([]).counter.text(in_hand(*did("read", SOURCE, "new.py")))
     assert "old.py" in in_hand(*both)
     assert in_hand(*both, tokens=size + 20).startswith("From new.py")
-    assert in_hand(*did("read", SOURCE), *steps(100, lines=1)) == ""
+    assert in_hand(*did("read", SOURCE), *steps(200, lines=1)) == ""
 
 
 def test_an_edit_that_may_have_been_refused_leaves_nothing_to_quote():

@@ -4,6 +4,7 @@ An edit has to quote the text that it replaces, so what was lately read or writt
 applied to it. That text is exact or absent: a file that may have changed in any other way is only named.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -12,7 +13,7 @@ from chapters.conversation import habits
 from chapters.window import quoting, tidy, wording
 from chapters.window.carry.work import Use, Work, normal, touches
 
-_LOOK_BACK = 80  # messages, in a usual room
+_LOOK_BACK = 300  # messages, in a usual room
 _HALF_LIFE = 12
 _LEAST_WORTH = 0.2
 _AROUND = 8  # lines on each side of an edit
@@ -49,7 +50,8 @@ class _Piece:
 def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
     """The lines around recent edits and then recent reads, within `tokens`. The messages in `shown` are in view."""
     since = work.newest - int(_LOOK_BACK * work.context.budget.roominess)
-    passages, stale = _follow([use for use in work.uses if use.number >= since and work.may_carry(use.reply)])
+    recent = [use for use in work.uses if use.number >= since and work.may_carry(use.reply)]
+    passages, stale = _follow(recent)
     notice = f"{wording.STALE} {', '.join(map(quoting.inline, stale[-_MOST_STALE:]))}" if stale else ""
     if work.counter.text(notice) > tokens:
         notice = ""
@@ -62,7 +64,8 @@ def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
 
     # A control token cannot be quoted exactly and safely at once.
     usable = (each for each in passages if not is_in_view(each) and quoting.inert(each.text) == each.text)
-    pieces = (piece for passage in usable for piece in _pieces(passage, work))
+    turns = _turns_by_file(recent)
+    pieces = (piece for each in usable for piece in _pieces(each, turns[normal(each.path)], work))
     chosen: dict[_Passage, set[int]] = {}
     for piece in sorted(pieces, key=lambda piece: -piece.worth):
         held, lines = chosen.get(piece.passage, set()), piece.passage.text.split("\n")
@@ -116,13 +119,19 @@ def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
     return others + own
 
 
-def _pieces(passage: _Passage, work: Work) -> Iterator[_Piece]:
+def _turns_by_file(uses: list[Use]) -> Counter[str]:
+    """How many times the agent has turned to editing each file. One that it keeps returning to is kept for longer."""
+    edited = (normal(use.action.paths[0]) for use in uses if use.action.changes)
+    return Counter(path for path, _ in groupby(edited))
+
+
+def _pieces(passage: _Passage, turns: int, work: Work) -> Iterator[_Piece]:
     """The lines around each edit, and all of the passage. A piece is worth more the newer and smaller it is."""
     lines = passage.text.split("\n")
 
     def piece(span: range, number: int, weight: float) -> _Piece:
         size = work.counter.text("\n".join(lines[span.start : span.stop]))
-        return _Piece(passage, span, weight * work.recency(number, _HALF_LIFE) / (size / 1000 + 0.1) ** 0.5)
+        return _Piece(passage, span, weight * work.recency(number, _HALF_LIFE * max(1, turns)) / (size / 1000 + 0.1) ** 0.5)
 
     for number, edited in passage.edits:
         yield piece(range(max(0, edited.start - _AROUND), min(len(lines), edited.stop + _AROUND)), number, 1)

@@ -19,7 +19,7 @@ from chapters.window.carry.work import Work
 
 _HALF_LIFE = 250  # messages
 _SHORTEST, _LONGEST = 4, 120  # in words
-_LEAST_WORTH = 0.2
+_LEAST_WORTH = 0.33
 _STOCK = 3  # announcements that must share an opening to make it a stock phrase
 _LINE = 5  # tokens that lead a reply's line
 

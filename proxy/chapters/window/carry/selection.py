@@ -64,7 +64,7 @@ def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
 
     last_reply = _answered_reply(work, steps, min(400, tokens // 2))
     tokens -= size(last_reply)
-    for_files = min(int(settings.working_set_tokens * budget.roominess), tokens * 3 // 5, budget.room // 8)
+    for_files = min(int(settings.working_set_tokens * budget.roominess), int(tokens * 0.7), budget.room // 8)
     files = files_in_hand(work, steps.whole, for_files)
     return Carried(
         trail=steps,
