@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from chapters.engine.hidden import GAVE_UP
 from chapters.recall.references import Past
 from chapters.recall.tool import Recall
 from chapters.store import lineage
 from chapters.store.database import Store
 from chapters.window.context import TokenCounter
+from chapters.window.wording import GAVE_UP
 from tests.invariants.author import ASIDE, MARK
 from tests.invariants.stage import Stage
 from tests.server.story import TOC

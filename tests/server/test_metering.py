@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.server.story import START, TASK, continuations, long_history, picture, toc_of
+from tests.server.story import START, TASK, continuations, long_history, picture
 from tests.support.chat import SYSTEM, Harness, log_text, says, step, steps, system, user
 from tests.support.model import fails
 from tests.support.store import requests
@@ -97,9 +97,9 @@ def test_a_full_slot_pool_is_retried_without_shrinking(harness, store):
 def test_a_reply_that_the_window_ended_has_more_room_next_time(harness):
     history, essay = [*START, *steps(7)], says("word " * 3500)
     first = harness.ask(history, essay)
-    assert first.finish == "length"
-    assert not toc_of(first)
-    assert harness.ask(history, essay).finish == "stop"
+    assert len(first.rounds) == 2
+    again = harness.ask(history, essay)
+    assert (len(again.rounds), again.message) == (1, essay)
 
 
 def test_only_a_header_that_leaves_no_room_is_refused(harness, model):

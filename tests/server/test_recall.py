@@ -9,14 +9,13 @@ import pytest
 from tests.server.story import NEEDLE, START, TASK, long_history, toc_of
 from tests.support.chat import SYSTEM, TOOLS, call, log_text, recalls, result, says, step, steps, tool, user
 from tests.support.model import Reply, fails
-from tests.support.store import requests
 
 LOOKUP = call("r1", "chapters_recall", query="ZEBRA")
 both_ways = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
 
 
 def endless(ref="m3"):
-    return [recalls(f"r{number}", ref=ref, lines=f"{1 + number * 40}-") for number in range(60)]
+    return [recalls(f"r{number}", ref=ref, lines=f"{1 + number * 40}-") for number in range(70)]
 
 
 @both_ways
@@ -144,9 +143,9 @@ def test_a_match_deep_in_a_long_line_is_shown_in_its_place(harness):
     assert NEEDLE in harness.recall(history, ref="m3", lines=re.search(r'lines="(.+?)"', answer)[1])
 
 
-@pytest.mark.parametrize("window", [1024, 2048, 8192])
-@both_ways
-def test_endless_recalling_ends_without_an_overflow(harness, model, store, window, stream):
+@pytest.mark.parametrize(("window", "stream"), [(1024, True), (2048, False), (8192, True)])
+@pytest.mark.proxy(env={"CHAPTERS_RECALL_ROUNDS": "2"})
+def test_endless_recalling_ends_without_an_overflow(harness, model, window, stream):
     model.window = window
     history = [*START, *step(0, log_text(0, 3000)), *steps(4, start=1)]
     outcome = harness.ask(history, *endless(), stream=stream)
@@ -154,7 +153,7 @@ def test_endless_recalling_ends_without_an_overflow(harness, model, store, windo
     assert not model.overflows
     assert (outcome.finish, outcome.message.get("tool_calls")) == ("stop", None)
     assert "limit" in outcome.text
-    assert len(requests(store)[-1]["continuations"]) <= 2
+    assert len(outcome.rounds) == 20 + 3 + 1
     assert all(TASK in json.dumps(one.messages) for one in outcome.rounds)
     assert harness.ask([*history, outcome.message, user("Go on.")]).ok
 
@@ -165,6 +164,35 @@ def test_six_full_answers_are_allowed_where_the_room_permits(harness):
     answers = [message["content"] for message in outcome.prompt[4:] if message["role"] == "tool"]
     assert outcome.text == "Read."
     assert [answer.count("INFO") > 50 for answer in answers] == [True] * 6
+
+
+@pytest.mark.model(window=3072)
+def test_an_agent_pages_on_while_it_gets_new_text(harness, model):
+    log, real = log_text(0, 3000), says(None, call("a", "bash", command="ls"))
+    outcome = harness.ask([*START, *step(0, log)], *endless()[:15], real)
+    assert outcome.message == real
+    for page, visit in enumerate(outcome.rounds[1:]):
+        assert log.split("\n")[page * 40] in visit.messages[-1]["content"]
+        assert TASK in json.dumps(visit.messages)
+    assert not model.overflows
+
+
+@pytest.mark.parametrize("refs", [["m3"] * 9, [f"m{900 + number}" for number in range(8)]], ids=["same", "wrong"])
+def test_an_agent_that_gets_nothing_new_is_told_to_use_its_own_tools(harness, refs):
+    real = says(None, call("a", "bash", command="ls"))
+    outcome = harness.ask([*START, *step(0, "ok")], *(recalls(f"r{n}", ref=ref) for n, ref in enumerate(refs)), real)
+    assert outcome.message == real
+    told = ["your other tools" in visit.messages[-1]["content"] for visit in outcome.rounds[1:]]
+    assert told == [False] * (len(refs) - 2) + [True] * 2
+
+
+@pytest.mark.proxy(env={"CHAPTERS_RECALL_ROUNDS": "1"})
+def test_the_tool_is_taken_away_for_one_round_before_the_proxy_gives_up(harness):
+    real = says(None, call("a", "bash", command="ls"))
+    outcome = harness.ask(START, *(recalls(f"r{number}", ref="m9") for number in range(4)), real)
+    assert outcome.message == real
+    assert [visit.body["tools"] == TOOLS for visit in outcome.rounds] == [False] * 4 + [True]
+    assert harness.ask([*START, real, result("a", "ok")]).seen.body["tools"] == outcome.rounds[0].body["tools"]
 
 
 def test_many_recalls_at_once_share_the_budget(harness, model):

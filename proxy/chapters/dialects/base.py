@@ -1,13 +1,14 @@
 """What the rest of the proxy needs from an API dialect. Nothing here or in a dialect does I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import Message, PromptHeader, Tool, ToolCall
+from chapters.dialects.seam import Seam
 from chapters.errors import ChaptersError, ServerError
 
 T = TypeVar("T")
@@ -52,7 +53,10 @@ class Usage:
 
 @dataclass
 class Round:
-    """One answer from the server, as far as it has come. The harness gets nothing of one that is set `aside`."""
+    """One answer from the server, as far as it has come. The harness gets nothing of one that is set `aside`.
+
+    Of any other it gets the `gap`, the text after its first `repeated` characters, and the calls unless `withheld`.
+    """
 
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
@@ -63,6 +67,9 @@ class Round:
     complete: bool = False
     cut_short: bool = False
     aside: bool = False
+    withheld: bool = False
+    gap: str | None = None
+    repeated: int = 0
 
     def message(self) -> Message:
         return Message("assistant", "".join(self.text), tuple(self.calls), reasoning="".join(self.reasoning))
@@ -73,20 +80,35 @@ class Relay(ABC):
 
     Each method returns the bytes to send now. A reply that is not streamed comes whole from `finish`.
 
-    Words before a hidden call would spoil a structured reply. So there a second relay reads each round first, and
-    this one gets the round only once it has proved to be the last.
+    Text and reasoning go on as they come. Calls are held until their round ends in `release` or `withhold`, since
+    only then are they known to be whole and fit to run.
+
+    In two cases a second relay reads ahead, and this one gets the events later. If it `waits_for_last_round`, as a
+    structured reply must, nothing of a round goes on until it has proved to be that. And after a round that the model
+    has to take up again, text waits for as long as it may be a repetition.
     """
+
+    REPORTS_CUTS = True  # whether a server always says that it stopped at a limit
 
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         self.request = request
         self.hidden = hidden
         self.rounds: list[Round] = []
+        self.waits_for_last_round = False
+        self._held_calls: list[Callable[[], bytes]] = []
         self._lookahead: Relay | None = None
-        self._held: list[bytes] = []
+        self._unread: list[bytes] = []
+        self._seam: Seam | None = None
+        self._to_skip = 0
 
     @property
     def round(self) -> Round:
         return self.rounds[-1]
+
+    @property
+    def answer(self) -> Round:
+        """The latest round as far as the server has sent it, with whatever is still being read ahead."""
+        return self._lookahead.round if self._lookahead else self.round
 
     @property
     def shown(self) -> list[Round]:
@@ -97,34 +119,69 @@ class Relay(ABC):
         if self.rounds and not (self.round.started or self.round.complete):
             self.rounds.pop()
         self.rounds.append(Round())
-        if self.request.structured and self.hidden:
-            self._lookahead, self._held = type(self)(replace(self.request, structured=False), self.hidden), []
+        self._held_calls, self._lookahead, self._unread, self._to_skip = [], None, [], 0
+        if self._seam:
+            self._seam = Seam(self._seam.before, self._seam.mid_text)
+        if self._seam or self.waits_for_last_round:
+            self._lookahead = type(self)(self.request, self.hidden)
             self._lookahead.begin()
 
     def event(self, event: bytes) -> bytes:
         """Take one streamed event. Raises ServerError if it reports a failure."""
         if self._lookahead is None:
             return self._event(event)
+        text = self._lookahead.round.text
+        known = len(text)
         self._lookahead.event(event)
-        self._held.append(event)
-        if not self._lookahead.round.complete or self._set_aside(self._lookahead.round):
+        self._unread.append(event)
+        if self._seam is None:
             return b""
-        self._lookahead = None
-        return b"".join(map(self._event, self._held))
+        if not text:
+            return self._event(self._unread.pop())
+        return b"" if self._seam.may_repeat("".join(text[known:])) else self._catch_up()
 
     def whole(self, body: bytes) -> None:
         """Take an answer that was not streamed."""
-        if self._lookahead:
-            self._lookahead.whole(body)
-        if not (self._lookahead and self._set_aside(self._lookahead.round)):
+        if self._lookahead is None:
             self._whole(body)
+        else:
+            self._lookahead.whole(body)
+            self._unread.append(body)
+
+    def release(self) -> bytes:
+        """End a round that stands as the model wrote it, and send its calls."""
+        calls = self.answer.calls
+        only_hidden = calls and not self.answer.cut_short and all(call.name in self.hidden for call in calls)
+        if only_hidden and self.waits_for_last_round:
+            return self._set_aside()
+        words = self._catch_up()
+        if self.round.text:
+            self._seam = None
+        return words + b"".join([show() for show in self._held_calls])
+
+    def withhold(self, is_last: bool = False) -> bytes:
+        """End a round without its calls. Unless it `is_last`, the next one takes up its text."""
+        if self.waits_for_last_round and not is_last:
+            return self._set_aside()
+        words = self._catch_up()
+        self.round.withheld = True
+        if self.round.text:
+            self._seam = Seam(self._text(self.shown), mid_text=not self.round.calls)
+        return words
 
     def add_text(self, text: str) -> str:
         """Note text from the model, and return it as the harness is to get it."""
-        gap = "" if self.round.text else _gap(self._text(self.shown[:-1]), text)
-        self.round.text.append(expect(text, str, "a reply's text"))
-        self.round.started = True
-        return gap + text
+        current = self.round
+        current.text.append(expect(text, str, "a reply's text"))
+        current.started = True
+        if current.gap is not None:
+            return text
+        fresh, self._to_skip = text[self._to_skip :], max(0, self._to_skip - len(text))
+        if not fresh:
+            return ""
+        is_joined = current.repeated or (self._seam and self._seam.is_joined(fresh))
+        current.gap = "" if is_joined else _gap(self._text(self.shown[:-1]), fresh)
+        return current.gap + fresh
 
     def add_reasoning(self, text: str) -> None:
         self.round.reasoning.append(expect(text, str, "a reply's reasoning"))
@@ -132,7 +189,7 @@ class Relay(ABC):
 
     def message(self) -> Message:
         """The reply as the harness has it, and will send it back."""
-        calls = tuple(call for call in self.round.calls if call.name not in self.hidden)
+        calls = tuple(call for call in self.round.calls if self._is_sent(call.name))
         reasoning = "".join(piece for each in self.shown for piece in each.reasoning)
         return Message("assistant", self._text(self.shown), calls, reasoning=reasoning)
 
@@ -164,20 +221,32 @@ class Relay(ABC):
     def failure(self, error: ChaptersError) -> bytes:
         """End a stream that has begun with an error, so that it cannot pass for complete."""
 
-    def _set_aside(self, read: Round) -> bool:
-        """Keep a round from the harness if it only calls hidden tools, and return whether it did."""
-        if read.calls and not read.cut_short and all(call.name in self.hidden for call in read.calls):
-            vars(self.round).update(vars(read), aside=True)  # in place, since the ledger holds this object
-        return self.round.aside
+    def _hold(self, show: Callable[[], bytes]) -> None:
+        """Put off a piece of a call. `show` adds it to the reply, if the round is released."""
+        self._held_calls.append(show)
+
+    def _is_sent(self, tool: str) -> bool:
+        """Whether the harness gets the latest round's calls to this tool."""
+        return tool not in self.hidden and not self.round.withheld
+
+    def _catch_up(self) -> bytes:
+        """Stop reading ahead, and take what has been waiting."""
+        if self._seam and self._lookahead:
+            self.round.repeated = self._to_skip = self._seam.repeated("".join(self._lookahead.round.text))
+        unread, self._unread, self._lookahead = self._unread, [], None
+        if self.request.stream:
+            return b"".join(map(self._event, unread))
+        for body in unread:
+            self._whole(body)
+        return b""
+
+    def _set_aside(self) -> bytes:
+        vars(self.round).update(vars(self.answer), aside=True)  # in place, since the ledger holds this object
+        return b""
 
     @staticmethod
     def _text(rounds: Sequence[Round]) -> str:
-        text = ""
-        for each in rounds:
-            more = "".join(each.text)
-            if more:
-                text += _gap(text, more) + more
-        return text
+        return "".join((each.gap or "") + "".join(each.text)[each.repeated :] for each in rounds)
 
 
 class Dialect(ABC):

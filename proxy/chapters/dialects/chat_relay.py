@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from chapters import codec
 from chapters.codec import Json
@@ -16,12 +17,11 @@ REASONING = ("reasoning_content", "reasoning")
 
 @dataclass
 class _Draft:
-    """A call that is still arriving. Its deltas wait until the name shows whether the harness may see them."""
+    """A call that is still arriving. `index` is its place among those that the harness gets."""
 
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
-    waiting: list[Json] = field(default_factory=list)
     index: int | None = None
 
 
@@ -125,19 +125,19 @@ class ChatRelay(Relay):
             return event
         delta = choice.get("delta") or {}
         self._take_words(delta)
-        parts = delta.get("tool_calls") or []
-        shown = [ready for part in parts for ready in self._take_call(part)]
-        reason = choice.get("finish_reason")
+        parts, reason = delta.pop("tool_calls", None), choice.get("finish_reason")
+        is_unchanged = not reason and len(self.rounds) == 1 and chunk.get("id") == self._envelope["id"]
+        if parts:
+            pieces = [(self._take_call(part), part) for part in parts]
+            is_alone = not (reason or any(delta.values()))
+            carrier = chunk if is_alone else self._chunk({})
+            self._hold(partial(self._show_calls, carrier, pieces, event if is_alone and is_unchanged else b""))
+        elif is_unchanged:
+            return event
         if reason:
-            shown += [ready for draft in self._drafts for ready in self._release(draft)]
             self._end(reason)
             self._ending.append(chunk | {"choices": [choice | {"delta": {}}]})
             chunk = self._chunk(delta)
-        elif shown == parts and len(self.rounds) == 1 and chunk.get("id") == self._envelope["id"]:
-            return event
-        delta.pop("tool_calls", None)
-        if shown:
-            delta["tool_calls"] = shown
         if len(self.shown) > 1:
             delta.pop("role", None)
         return sse.event_of(chunk | self._envelope) if any(delta.values()) else b""
@@ -149,8 +149,8 @@ class ChatRelay(Relay):
         if thought:
             self.add_reasoning(thought)
 
-    def _take_call(self, part: Json) -> list[Json]:
-        """The deltas of this call that the harness can have now."""
+    def _take_call(self, part: Json) -> _Draft:
+        """Add a delta to its call, and return that."""
         self.round.started = True
         at, function = part.get("index", 0), part.get("function") or {}
         draft = self._open.get(at)
@@ -162,17 +162,20 @@ class ChatRelay(Relay):
         if function.get("name") != draft.name:
             draft.name += function.get("name") or ""
         draft.arguments.append(function.get("arguments") or "")
-        draft.waiting.append(part)
-        undecided = not any(draft.arguments) and any(name.startswith(draft.name) for name in self.hidden)
-        return [] if undecided else self._release(draft)
+        return draft
 
-    def _release(self, draft: _Draft) -> list[Json]:
-        waiting, draft.waiting = draft.waiting, []
-        if draft.name in self.hidden:
-            return []
-        if draft.index is None:
-            draft.index = sum(other.index is not None for other in self._drafts)
-        return [part | {"index": draft.index} for part in waiting]
+    def _show_calls(self, chunk: Json, pieces: list[tuple[_Draft, Json]], original: bytes) -> bytes:
+        """Write a chunk's deltas of calls, without the hidden calls and with the others numbered afresh."""
+        shown = []
+        for draft, part in pieces:
+            if draft.name not in self.hidden:
+                if draft.index is None:
+                    draft.index = sum(other.index is not None for other in self._drafts)
+                shown.append(part | {"index": draft.index})
+        if original and shown == [part for _, part in pieces]:
+            return original
+        choice = chunk["choices"][0] | {"delta": {"tool_calls": shown}}
+        return sse.event_of(chunk | self._envelope | {"choices": [choice]}) if shown else b""
 
     def _end(self, reason: object) -> None:
         self.round.calls = [ToolCall(each.id, each.name, "".join(each.arguments)) for each in self._drafts]
@@ -187,7 +190,9 @@ class ChatRelay(Relay):
                 message[next((name for name in REASONING if name in message), REASONING[0])] = whole.reasoning
         calls = message.get("tool_calls")
         if calls:
-            message["tool_calls"] = [call for at, call in enumerate(calls) if self._drafts[at].name not in self.hidden]
+            message["tool_calls"] = [call for at, call in enumerate(calls) if self._is_sent(self._drafts[at].name)]
+            if not message["tool_calls"]:
+                del message["tool_calls"]
         return answer
 
     def _drop_usage(self) -> None:

@@ -10,7 +10,7 @@ from chapters.conversation.message import ToolCall
 from chapters.dialects.base import Request, Usage, server_error
 from chapters.dialects.content import without
 from chapters.dialects.lenient import text_from
-from chapters.dialects.typed_relay import TypedRelay, changed
+from chapters.dialects.typed_relay import Part, TypedRelay, changed
 from chapters.errors import ChaptersError, ServerError
 
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -26,6 +26,8 @@ _ERROR_TYPES = {
 
 
 class MessagesRelay(TypedRelay):
+    INDEX = "index"
+
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         super().__init__(request, hidden)
         self._drafts: dict[int, tuple[ToolCall, list[str]]] = {}
@@ -41,9 +43,7 @@ class MessagesRelay(TypedRelay):
         if not isinstance(answer.get("content"), list):
             raise server_error(answer)
         for index, block in enumerate(answer["content"]):
-            shown = self._start(index, block)
-            if shown is not None:
-                self._parts.append(shown)
+            self._keep(self._start(index, block), self._known[index].tool)
         self._count(answer.get("usage"), afresh=True)
         self._end(answer.get("stop_reason"))
 
@@ -59,19 +59,19 @@ class MessagesRelay(TypedRelay):
     def failure(self, error: ChaptersError) -> bytes:
         return self._write(error_body(error))
 
-    def _take(self, payload: Json) -> Json | None:
+    def _take(self, payload: Json) -> tuple[Json | None, Part | None]:
         match payload.get("type"):
             case "message_start":
                 self._opening = [payload]
                 self._count(payload["message"].get("usage"), afresh=True)
-                return None
+                return None, None
             case "message_delta":
                 self._ending = payload
                 self._count(payload.get("usage"))
                 self._end(payload["delta"].get("stop_reason"))
-                return None
+                return None, None
             case "message_stop" | "ping":
-                return None
+                return None, None
             case "content_block_start":
                 payload = changed(payload, content_block=self._start(payload["index"], payload["content_block"]))
             case "content_block_delta":
@@ -79,17 +79,17 @@ class MessagesRelay(TypedRelay):
                     self._drafts[payload["index"]][1].append(payload["delta"].get("partial_json") or "")
                 payload = changed(payload, delta=self._words(payload["delta"]))
         if "index" not in payload:
-            return payload
-        place = self._place(payload["index"])
-        return None if place is None else changed(payload, index=place)
+            return payload, None
+        return payload, self._known.get(payload["index"]) or self._known.setdefault(payload["index"], Part())
 
-    def _start(self, index: int, block: Json) -> Json | None:
-        """The block as the harness is to get it, if at all."""
+    def _start(self, index: int, block: Json) -> Json:
+        """Read the start of a block, and return it as the harness is to get it."""
         self.round.started = True
-        is_call = block.get("type") == "tool_use"
-        if is_call:
+        self._known[index] = Part()
+        if block.get("type") == "tool_use":
             self._drafts[index] = read_call(block), []
-        return None if self._place(index, is_call and block["name"] in self.hidden) is None else self._words(block)
+            self._known[index].tool = block["name"]
+        return self._words(block)
 
     def _words(self, part: Json) -> Json:
         if part.get("thinking"):

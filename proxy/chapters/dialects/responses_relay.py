@@ -1,7 +1,7 @@
 """OpenAI Responses replies.
 
-llama.cpp leaves out the indexes and sequence numbers that other servers send, so an item is known by its index where
-there is one and else by its id, and numbers are rewritten only where they came.
+llama.cpp leaves out the indexes and sequence numbers that other servers send, and Ollama gives several items one
+index. So an item is known by its id before its index, and numbers are rewritten only where they came.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,13 +15,16 @@ from chapters.dialects.base import Request, Usage, server_error
 from chapters.dialects.chat_relay import error_body
 from chapters.dialects.content import texts_of, without
 from chapters.dialects.lenient import text_from
-from chapters.dialects.typed_relay import TypedRelay, changed
+from chapters.dialects.typed_relay import Part, TypedRelay, changed
 from chapters.errors import ChaptersError
 
 CALLS = ("function_call", "custom_tool_call")
 
 
 class ResponsesRelay(TypedRelay):
+    INDEX = "output_index"
+    REPORTS_CUTS = False  # llama.cpp calls a reply complete even when it ran into a limit
+
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         super().__init__(request, hidden)
         self._envelope: Json = {"id": f"resp_{uuid4().hex}", "object": "response", "created_at": 0}
@@ -29,12 +32,12 @@ class ResponsesRelay(TypedRelay):
         self._sequence = count()
         self._ending: Json = {}
         self._counts: Json = {}
-        self._gaps: dict[object, str] = {}  # for each item whose words were streamed, what was put before them
+        self._streamed: dict[object, dict[int, list[str]]] = {}  # the text that the harness got, by item and part
         self._finished_any = False
 
     def begin(self) -> None:
         super().begin()
-        self._gaps, self._finished_any = {}, False
+        self._streamed, self._finished_any = {}, False
 
     def _whole(self, body: bytes) -> None:
         answer = codec.loads(body)
@@ -44,7 +47,8 @@ class ResponsesRelay(TypedRelay):
 
     def finish(self) -> bytes:
         answer, usage = self._answer, self.usage()
-        if len(self.rounds) > 1 or any(call.name in self.hidden for call in self.round.calls):
+        kinds = [[item.get("type") for item in items] for items in (self._parts, answer.get("output") or [])]
+        if len(self.rounds) > 1 or (self.round.calls and kinds[0] != kinds[1]):
             answer = answer | {"output": self._parts}
         if len(self.rounds) > 1 and usage.prompt is not None:
             generated = usage.completion or 0
@@ -65,65 +69,72 @@ class ResponsesRelay(TypedRelay):
         failed = self._envelope | {"status": "failed", "error": brief}
         return self._own("error", **brief, param=None, **body) + self._own("response.failed", response=failed)
 
-    def _take(self, payload: Json) -> Json | None:
+    def _take(self, payload: Json) -> tuple[Json | None, Part | None]:
         match payload.get("type"):
             case "response.created" | "response.queued" | "response.in_progress":
                 if not self._opened and all(held["type"] != payload["type"] for held in self._opening):
                     response = self._without_hidden_tools(payload["response"])
                     self._envelope |= response
                     self._opening.append(without(payload, "prompt_progress") | {"response": response})
-                return None
+                return None, None
             case "response.completed" | "response.incomplete":
                 self._ending = payload
                 self._end(payload["response"])
-                return None
+                return None, None
             case "response.failed":
                 raise server_error(payload["response"].get("error"))
         item = payload.get("item") or {}
         name = payload.get("item_id") or item.get("id") or item.get("call_id")
-        key = payload.get("output_index", name)
-        if key is None:
-            return payload
+        if name is None and "output_index" not in payload:
+            return payload, None
         self.round.started = True
-        place = self._place(key, self._hides(item))
-        self._places |= dict.fromkeys(filter(None, (name, item.get("call_id"))), place)
-        payload = self._words(payload, name)
-        return None if place is None else changed(payload, output_index=place)
+        return self._words(payload, name), self._known.get(name) or self._part_of(payload, item, name)
+
+    def _part_of(self, payload: Json, item: Json, name: object) -> Part:
+        """Return the part for an event whose id is new or missing, and remember each way that the event names it."""
+        keys = [key for key in (name, item.get("call_id"), payload.get("output_index")) if key is not None]
+        is_new = payload.get("type") == "response.output_item.added"
+        known = [] if is_new else [self._known[key] for key in keys if key in self._known]
+        part = known[0] if known else Part(_tool_of(item))
+        self._known |= dict.fromkeys(keys, part)
+        return part
 
     def _words(self, payload: Json, name: object) -> Json:
-        """Record an event's text. A later round's text gets a leading gap, in each event that repeats it."""
-        gap = "" if payload.get("content_index") else self._gaps.get(name, "")
+        """Record an event's text. Where the harness gets other text, it does so in each event that repeats it."""
+        index = payload.get("content_index") or 0
         match payload.get("type"):
             case "response.output_text.delta" if payload["delta"]:
-                delta = payload["delta"]
-                text = self.add_text(delta)
-                self._gaps.setdefault(name, text.removesuffix(delta))
-                return changed(payload, delta=text)
+                text = self.add_text(payload["delta"])
+                self._streamed.setdefault(name, {}).setdefault(index, []).append(text)
+                return payload if text is payload["delta"] else changed(payload, delta=text)
             case "response.reasoning_text.delta":
                 self.add_reasoning(payload["delta"])
-                self._gaps.setdefault(name, "")
+                self._streamed.setdefault(name, {})
             case "response.output_text.done":
-                return _after(gap, payload)
+                return self._as_streamed(payload, name, index)
             case "response.content_part.done":
-                return changed(payload, part=_after(gap, payload["part"]))
+                return changed(payload, part=self._as_streamed(payload["part"], name, index))
             case "response.output_item.done":
                 self._finished_any = True
                 return changed(payload, item=self._finish_item(payload["item"]))
         return payload
 
+    def _as_streamed(self, part: Json, name: object, index: int) -> Json:
+        pieces = self._streamed.get(name, {}).get(index)
+        return changed(part, text="".join(pieces)) if pieces and len(self.rounds) > 1 else part
+
     def _finish_item(self, item: Json) -> Json:
-        kind, parts = item.get("type"), item.get("content") or []
+        kind, name, parts = item.get("type"), item.get("id"), item.get("content") or []
         if kind in CALLS:
             self.round.calls.append(read_call(item))
-        elif item.get("id") in self._gaps:
-            item = changed(item, content=[*(_after(self._gaps[item.get("id")], p) for p in parts[:1]), *parts[1:]])
+        elif name in self._streamed:
+            item = changed(item, content=[self._as_streamed(part, name, index) for index, part in enumerate(parts)])
         elif kind == "message":
             parts = [changed(part, text=self.add_text(part["text"])) if part.get("text") else part for part in parts]
             item = changed(item, content=parts)
         elif kind == "reasoning":
             self.round.reasoning += texts_of(parts)
-        if not self._hides(item):
-            self._parts.append(item)
+        self._keep(item, _tool_of(item))
         return item
 
     def _end(self, answer: Json) -> None:
@@ -136,14 +147,12 @@ class ResponsesRelay(TypedRelay):
             self._counts = usage
             cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
             self.round.usage = Usage(usage.get("input_tokens"), cached, usage.get("output_tokens"))
-        # llama.cpp calls a reply complete even when it ran into the limit.
         limit, generated = self.request.output_limit, self.round.usage.completion or 0
         self.round.cut_short = answer.get("status") == "incomplete" or (limit is not None and generated >= limit)
         self.round.complete = True
 
-    def _hides(self, item: Json) -> bool:
-        """Whether this is a call to a hidden tool, or its schema."""
-        return item.get("type") in ("function_call", "function") and item.get("name") in self.hidden
+    def _hides(self, schema: Json) -> bool:
+        return schema.get("type") == "function" and schema.get("name") in self.hidden
 
     def _without_hidden_tools(self, answer: Json) -> Json:
         """Leave the hidden tools out of an answer, since some servers repeat the request's tools."""
@@ -189,5 +198,5 @@ def read_call(item: Json) -> ToolCall:
     return call if item["type"] == "function_call" else call.with_values({"input": item.get("input", "")})
 
 
-def _after(gap: str, part: Json) -> Json:
-    return changed(part, text=gap + part.get("text", ""))
+def _tool_of(item: Json) -> str | None:
+    return item.get("name", "") if item.get("type") in CALLS else None

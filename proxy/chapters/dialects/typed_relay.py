@@ -1,10 +1,14 @@
 """What Messages and Responses replies share: a list of parts, streamed as typed events between an opening and an end.
 
-Each round's parts are added to the list, without the hidden calls. Events that need no change go on byte for byte.
+Each round's parts are added to the list, with its calls last and without the hidden ones. Events that need no change
+go on byte for byte.
 """
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
 
 from chapters import codec
 from chapters.codec import Json
@@ -12,19 +16,29 @@ from chapters.dialects import sse
 from chapters.dialects.base import Relay, Request, server_error
 
 
+@dataclass
+class Part:
+    """A part of a round. `tool` is named if it is a call, and `place` is its index in the harness's list."""
+
+    tool: str | None = None
+    place: int | None = None
+
+
 class TypedRelay(Relay):
+    INDEX: str  # the field in which an event gives its part's place
+
     def __init__(self, request: Request, hidden: Collection[str]) -> None:
         super().__init__(request, hidden)
         self._opened = False
         self._opening: list[Json] = []  # held back until there is something to say, so that errors keep their status
         self._answer: Json = {}  # the latest round's whole answer
         self._parts: list[Json] = []  # what the harness has of all rounds
-        self._places: dict[object, int | None] = {}  # from the server's index to the harness's; None if hidden
-        self._placed = 0
+        self._known: dict[object, Part] = {}  # this round's parts, by whatever the server calls them
+        self._places = count()
 
     def begin(self) -> None:
         super().begin()
-        self._places, self._opening = {}, []
+        self._known, self._opening = {}, []
 
     def _event(self, event: bytes) -> bytes:
         data = sse.data_of(event)
@@ -39,8 +53,15 @@ class TypedRelay(Relay):
         progress = payload.get("prompt_progress")
         if progress:
             self.round.progress = progress.get("processed", 0), progress.get("total", 0)
-        shown = self._take(payload)
-        return b"" if shown is None else self._open() + self._write(shown, event if shown is payload else b"")
+        shown, part = self._take(payload)
+        if shown is None:
+            return b""
+        original = event if shown is payload else b""
+        if part is None or part.tool is None:
+            return self._show(shown, part, original)
+        if part.tool not in self.hidden:
+            self._hold(partial(self._show, shown, part, original))
+        return b""
 
     def say(self, text: str) -> bytes:
         self.begin()
@@ -56,19 +77,33 @@ class TypedRelay(Relay):
         self._opened = True
         return b"".join(map(self._write, self._opening or [self._own_opening()]))
 
-    def _place(self, key: object, hidden: bool = False) -> int | None:
-        """Return the harness's index for the part that the server knows by `key`, or None if it is hidden."""
-        if key not in self._places:
-            self._places[key] = None if hidden else self._placed
-            self._placed += not hidden
-        return self._places[key]
+    def _show(self, payload: Json, part: Part | None, original: bytes) -> bytes:
+        """Write an event with the harness's index for its part."""
+        if part:
+            if part.place is None:
+                part.place = next(self._places)
+            if payload.get(self.INDEX, part.place) != part.place:
+                payload, original = payload | {self.INDEX: part.place}, b""
+        return self._open() + self._write(payload, original)
+
+    def _keep(self, whole: Json, tool: str | None) -> None:
+        """Add a whole part to the harness's list. A call to a `tool` waits, as its events do."""
+
+        def add() -> bytes:
+            self._parts.append(whole)
+            return b""
+
+        if tool is None:
+            add()
+        elif tool not in self.hidden:
+            self._hold(add)
 
     def _write(self, payload: Json, original: bytes = b"") -> bytes:
         return original or sse.event_of(payload, payload.get("type", ""))
 
     @abstractmethod
-    def _take(self, payload: Json) -> Json | None:
-        """The event as the harness is to get it: the same object if unchanged, None if dropped or held back."""
+    def _take(self, payload: Json) -> tuple[Json | None, Part | None]:
+        """Read an event. Returns it for the harness (the same object if unchanged, None if not now), and its part."""
 
     @abstractmethod
     def _own_opening(self) -> Json:

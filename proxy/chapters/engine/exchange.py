@@ -2,41 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from itertools import count
-from typing import Protocol
 
-from chapters import codec
-from chapters.backends.client import Reply
-from chapters.backends.overflow import overflow_in, pool_is_full
-from chapters.conversation.message import Message
-from chapters.dialects import sse
+from chapters.engine.asking import Asker, Writer
 from chapters.engine.engine import Engine, Job
-from chapters.engine.hidden import GAVE_UP, Lookups
+from chapters.engine.rounds import Rounds
 from chapters.engine.session import Session
-from chapters.errors import ServerError, StoreError, reportable
+from chapters.errors import StoreError, reportable
 from chapters.headers import Headers
 from chapters.store import compactions
 from chapters.usage.record import Record
 
 log = logging.getLogger(__name__)
-
-_RETRIES = 4
-_POOL_PAUSE = 0.5  # seconds, doubled at each retry
-
-
-class Writer(Protocol):
-    """The harness's end of a reply. Once it has `started`, a failure can only be reported within the stream."""
-
-    headers: Headers
-    started: bool
-
-    async def write(self, data: bytes) -> None: ...
-
-    async def end(self, data: bytes, stream: bool) -> None: ...
-
-    def kept_alive(self, seconds: float, event: Callable[[], bytes]) -> AbstractContextManager[None]: ...
 
 
 class Exchange:
@@ -68,7 +44,7 @@ class Exchange:
                 await session.admit()
                 for addon in engine.addons:
                     await addon.sending(session)
-                await self._converse(session)
+                await Rounds(Asker(session, relay, writer, self._record, self._path)).run()
             last = relay.finish()
         except (asyncio.CancelledError, ConnectionError):
             status = 499
@@ -85,84 +61,6 @@ class Exchange:
         if session and status == 200:
             for addon in engine.addons:
                 addon.replied(session, relay)
-
-    async def _converse(self, session: Session) -> None:
-        """Ask the model, and answer its hidden calls, until it has something for the harness."""
-        relay, lookups = self._relay, Lookups(session)
-        for rounds in count():
-            await self._ask(session)
-            said = relay.round.message()
-            real = tuple(call for call in said.calls if call.name not in relay.hidden)
-            hidden = () if relay.round.cut_short else tuple(call for call in said.calls if call.name in relay.hidden)
-            if not (hidden or rounds):
-                return
-            if hidden and not real and lookups.has_refused:
-                break
-            said = said.but(calls=hidden + real)  # hidden calls first, since their answers precede the harness's
-            answers = await asyncio.to_thread(lookups.answers, said, hidden) if hidden else []
-            self._record.recalls = lookups.recalls
-            if real or not hidden:
-                session.add_last_round(said, answers)
-                return
-            if not await session.add_hidden_round(said, answers, lookups.may_continue):
-                break
-        await self._give_up(session, said.text)
-
-    async def _give_up(self, session: Session, said: str) -> None:
-        if self._request.structured:  # a sentence would not be in the format that was asked for
-            raise ServerError(f"The model did not answer. {GAVE_UP}")
-        await self._writer.write(self._relay.say(GAVE_UP))
-        session.add_last_round(Message("assistant", f"{said}\n\n{GAVE_UP}".strip()))
-
-    async def _ask(self, session: Session) -> None:
-        """One round, tried again while the server's complaint is one that can be put right."""
-        for attempt in count():
-            await session.before_sending()
-            try:
-                await self._send(session)
-                return
-            except ServerError as error:
-                overflow = overflow_in(error)
-                if error.status in (502, 503):
-                    session.model.forget()  # it may come back with another window
-                if attempt == _RETRIES or self._relay.round.started or not (overflow or pool_is_full(error)):
-                    raise
-            self._record.refused()
-            await (session.recover(overflow, attempt) if overflow else asyncio.sleep(_POOL_PAUSE * 2**attempt))
-
-    async def _send(self, session: Session) -> None:
-        request, relay, model = self._request, self._relay, session.model
-        prompt, limit = session.prompt, session.output_limit
-        extras = model.server.stream_fields if request.stream else {}
-        body = codec.scrub(self._job.incoming.dialect.body(request, prompt, limit, extras))
-        relay.begin()
-        self._record.sending(prompt, session.view, session.size.tokens, relay.round, model.window)
-        async with model.generate(self._path, body, session.history.conversation, request.stream) as reply:
-            self._writer.headers = reply.headers
-            if reply.status != 200:
-                raise await reply.error()
-            try:
-                if request.stream:
-                    await self._relay_stream(reply)
-                else:
-                    relay.whole(await reply.read())
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                raise ServerError(f"The model server's answer is not in the API's shape: {error!r}") from error
-        if not relay.round.complete:
-            raise ServerError("The model server ended its answer before it was complete.")
-        session.learn(relay.round, limit)
-
-    async def _relay_stream(self, reply: Reply) -> None:
-        relay, events = self._relay, sse.Splitter()
-        async for chunk in reply.chunks:
-            output: list[bytes] = []
-            try:
-                for event in events.feed(chunk):
-                    output.append(relay.event(event))
-            finally:  # text that came just before an error is still the harness's
-                await self._writer.write(b"".join(output))
-            if relay.round.started:
-                self._record.generating()
 
     def _save(self, session: Session | None, status: int) -> None:
         """Store what the next request will need, and then report the request. This blocks."""

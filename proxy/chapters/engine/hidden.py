@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING
 from chapters.conversation.message import Message, ToolCall
 from chapters.dialects.base import Request
 from chapters.engine.hooks import HiddenTool
+from chapters.errors import ChaptersError
 from chapters.recall.tool import TOOL, Recall
+from chapters.window import wording
 
 if TYPE_CHECKING:
     from chapters.engine.session import Session
 
-GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
-_ANSWER_NOW = "No more lookups are possible in this reply. Answer now with what you have, and say what is missing."
-_SMALLEST_ANSWER = 120
+_MOST_ROUNDS = 10  # times `recall_rounds`, however much new text they bring
+_WARNINGS = 3  # after which the tools are taken away, at the price of the server's cache
 
 
 def _recall(session: "Session", call: ToolCall, tokens: int) -> str:
-    return Recall(session.past, session.context.counter, tokens).answer_call(call.values)
+    return Recall(session.past, session.context.counter, tokens).call(call.values)
 
 
 RECALL = HiddenTool(TOOL, _recall)
@@ -30,33 +31,39 @@ def can_offer(request: Request) -> bool:
 
 
 class Lookups:
-    """The hidden calls of one reply. `recalls` counts those that recall answered."""
+    """The hidden calls of one reply. `recalls` counts those that recall answered.
+
+    A model may go on for as long as it gets new text. Past the limit it is told to use its own tools, and if it still
+    calls these, they `are_withdrawn`.
+    """
 
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._tools = {hidden.tool.name: hidden for hidden in session.job.tools}
-        self._rounds = 0
-        self._continuations = len(session.continuations)
-        self.has_refused = False
+        self._seen: set[str] = set()
+        self._rounds = self._fruitless = self._warnings = 0
+        self.are_withdrawn = False
         self.recalls = 0
 
-    @property
-    def may_continue(self) -> bool:
-        """Once in a reply: after that, recalling would push out what had just been recalled."""
-        return len(self._session.continuations) == self._continuations
-
-    def answers(self, said: Message, calls: Sequence[ToolCall]) -> list[Message]:
-        """One result for each of the hidden `calls` in `said`. This blocks."""
+    def answers(self, calls: Sequence[ToolCall]) -> list[Message]:
+        """Return one result for each of a round's hidden calls. This blocks."""
         context = self._session.context
-        tokens = context.share(context.settings.recall_tokens * len(calls), 0.3)
-        if not self.may_continue:
-            tokens = min(tokens, self._session.slack - context.counter.message(said))
+        allowed = context.settings.recall_rounds
+        if self._fruitless >= allowed or self._rounds >= _MOST_ROUNDS * allowed:
+            self._warnings += 1
+            self.are_withdrawn |= self._warnings >= _WARNINGS
+            return [Message("tool", wording.NO_MORE_LOOKUPS, call_id=call.id) for call in calls]
+        tokens, known = context.share(context.settings.recall_tokens * len(calls), 0.3), len(self._seen)
+        results = [Message("tool", self._answer(call, tokens // len(calls)), call_id=call.id) for call in calls]
         self._rounds += 1
-        out_of_room = tokens < _SMALLEST_ANSWER and not self.may_continue
-        self.has_refused = self._rounds > context.settings.recall_rounds or out_of_room
-        texts = (_ANSWER_NOW if self.has_refused else self._answer(call, tokens // len(calls)) for call in calls)
-        return [Message("tool", text, call_id=call.id) for call, text in zip(calls, texts, strict=True)]
+        self._fruitless += len(self._seen) == known
+        return results
 
     def _answer(self, call: ToolCall, tokens: int) -> str:
         self.recalls += call.name == TOOL.name
-        return self._tools[call.name].answer(self._session, call, tokens)
+        try:
+            text = self._tools[call.name].answer(self._session, call, tokens)
+        except ChaptersError as mistake:
+            return str(mistake)
+        self._seen.update(text.split("\n"))
+        return text

@@ -12,7 +12,7 @@ from chapters.dialects.base import Prompt, Round
 from chapters.engine.counting import ExactCounts
 from chapters.engine.engine import Engine, Job
 from chapters.engine.saving import Saver
-from chapters.errors import ServerError, StoreError
+from chapters.errors import ChaptersError, ServerError, StoreError
 from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
 from chapters.store import chapters
@@ -43,6 +43,8 @@ class Session:
         self.overflows = 0
         self._view = self.stored
         self._first_sent: View | None = None
+        self._has_hidden_rounds = False
+        self._notice = ""
         self._counts = ExactCounts(model, job.incoming, engine.settings.image_tokens)
         self._counted: dict[Message, int] = {}
         self._header_tokens = 0
@@ -171,31 +173,37 @@ class Session:
         if is_first:
             self._first_sent = self._view
 
-    def learn(self, answer: Round, limit: int) -> None:
-        """Anchor the meter on the server's own count, and size the reserve by a reply that was allowed `limit`."""
+    def learn(self, answer: Round, generated: int, by_window: bool) -> None:
+        """Anchor the meter on the server's own count, and size the reserve by what was generated."""
         if answer.usage.prompt and limits.is_believable(answer.usage.prompt, self.size, self._traits):
             self._anchor(answer.usage.prompt)
-        tokens = answer.usage.completion or self.context.counter.message(answer.message())
-        by_window = answer.cut_short and (self.job.incoming.request.output_limit or limit) >= limit
         gauge = self._view.gauge
-        longest = budget.longest_reply(gauge.reply, max(tokens, limit) if by_window else tokens, by_window)
+        longest = budget.longest_reply(gauge.reply, generated, by_window)
         self._view = replace(self._view, gauge=replace(gauge, reply=longest, window=self.model.window))
         if not self._has_hidden_rounds:
             self._first_sent = self._view
 
-    async def add_hidden_round(self, said: Message, answers: Sequence[Message], may_continue: bool) -> bool:
+    async def add_hidden_round(self, said: Message, answers: Sequence[Message]) -> bool:
         """Add a round that the harness does not see. False, with the view as it was, if no reply would fit after it."""
-        before = self._view
-        self._add_round(Form.HIDDEN, said, answers)
-        await (self.fit() if may_continue else self.measure())
-        if limits.leaves_no_reply(self.size, self.context.budget):
-            self._view = before
-            return False
-        return True
+        return await self._go_on_with(self._with_round(Form.HIDDEN, said, answers))
+
+    async def add_notice(self, text: str, notice: str, needs_more: bool) -> bool:
+        """Tell the model why its reply stopped after `text`. False as for a hidden round.
+
+        With `needs_more` it has to write the same again, so all the room is made that can be.
+        """
+        if text:
+            view = self._with_round(Form.HIDDEN, Message("assistant", text), [Message("user", notice)])
+        else:  # some templates refuse an empty message from the model
+            *older, newest = self._view.entries
+            newest = replace(newest, note=newest.note.removesuffix(self._notice).rstrip())
+            view = with_note(replace(self._view, entries=(*older, newest)), notice, self.context)
+            self._notice = notice
+        return await self._go_on_with(view, continues=needs_more and len(self._view.entries) > 1)
 
     def add_last_round(self, said: Message, answers: Sequence[Message] = ()) -> None:
         """Add the round that ends a reply which had hidden calls."""
-        self._add_round(Form.REPLY, said, answers)
+        self._view = self._with_round(Form.REPLY, said, answers)
 
     def save(self, reply: Message | None) -> View | None:
         """Keep what the next request will need, and return the view of the first prompt. This blocks."""
@@ -236,10 +244,6 @@ class Session:
     def _traits(self) -> limits.Traits:
         return limits.Traits(self.model.can_count, self.model.server.stops_at_window)
 
-    @property
-    def _has_hidden_rounds(self) -> bool:
-        return self._view.entries[-1].number > len(self._messages)
-
     def _anchor(self, tokens: int) -> None:
         self._view = meter.anchor(self._view, self.context, tokens)
         self.size = Size(tokens, tokens, 0)
@@ -251,10 +255,27 @@ class Session:
             view = change.edit(view, context)
         return view
 
-    def _add_round(self, form: Form, said: Message, answers: Sequence[Message]) -> None:
+    async def _go_on_with(self, view: View, continues: bool = False) -> bool:
+        """Take up `view` for the next round of a reply, if room for that can be made."""
+        before = self._view, self.size
+        self._view, self._has_hidden_rounds = view, True
+        try:
+            if continues:
+                await self.measure()
+                await self.continue_()
+            else:
+                await self.fit()
+        except ChaptersError as error:
+            if error.code != "header_too_large":
+                raise
+            self._view, self.size = before
+            return False
+        return True
+
+    def _with_round(self, form: Form, said: Message, answers: Sequence[Message]) -> View:
         number = len(self._messages) + 1
         call = Entry(number, form, admission.repaired(number, said).shown or said)
-        self._view = self._view.plus(call, *(Entry(number, Form.HIDDEN, answer) for answer in answers))
+        return self._view.plus(call, *(Entry(number, Form.HIDDEN, answer) for answer in answers))
 
     def _for_the_toc(self, asked: str | None) -> tuple[Brief, Sequence[Chapter]]:
         """What the addons have to say, and the chapters that are written already."""

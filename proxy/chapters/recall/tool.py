@@ -48,12 +48,15 @@ class Recall:
 
     def answer_call(self, arguments: Json | None) -> str:
         """Answer a model's call. A mistake in it gets an answer that says what would be right."""
-        if arguments is None or arguments.keys() - {"query", "ref", "lines"}:
-            return 'The arguments are a JSON object with any of "query", "ref" and "lines", each a string.'
         try:
-            return self.answer(**{name: _as_text(value) for name, value in arguments.items()})
+            return self.call(arguments)
         except ChaptersError as error:
             return str(error)
+
+    def call(self, arguments: Json | None) -> str:
+        if arguments is None or arguments.keys() - {"query", "ref", "lines"}:
+            raise ChaptersError('The arguments are a JSON object with any of "query", "ref" and "lines".')
+        return self.answer(**{name: _as_text(value) for name, value in arguments.items()})
 
     def answer(self, query: str = "", ref: str = "", lines: str = "") -> str:
         if ref:

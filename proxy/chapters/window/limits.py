@@ -75,10 +75,6 @@ def output_limit(size: Size, budget: Budget, server: Traits, refused_before: boo
     return left if server.can_count else max(least, left - size.guessed - _TEMPLATE)
 
 
-def leaves_no_reply(size: Size, budget: Budget) -> bool:
-    return size.ceiling >= budget.window - 4 * _MARGIN
-
-
 def depths(shallowest: int) -> range:
     """The depths at which to try a continuation, until one fits."""
     return range(min(shallowest, DEEPEST), DEEPEST + 1)

@@ -75,6 +75,48 @@ MARKERS = (
 PUT_AWAY_REPLY = "Put away for later."
 NEW_DATE = "[The date is now {date}.]"
 
+# Within a reply. A small model does what it read last, so each of these ends with what to do.
+CUT_OFF = "[Your reply was cut off because the context window was full. There is room again. {rest}]"
+ONLY_THE_END = "Only its end is shown above; all of it was delivered, and is kept as m{number}."
+THOUGHT_SO_FAR = "Your thinking had reached this point:\n{thought}\n"
+GO_ON_THINKING = "Do not start again. Finish your thought briefly, and carry on with the task."
+GO_ON_WRITING = "Do not start again. Begin with its last words, which follow, and write the rest."
+CALL_AGAIN = (
+    "Your {tool} call was not finished, so nothing was run. Make the call again now, one call at a time. "
+    "If it is long, do the work in several shorter calls."
+)
+NOT_RUN = (
+    "This call was NOT run. It contains {marker}, which only marks text that was left out of your view, and is not "
+    "real content. (If you do mean those very characters, the same call will be accepted.) {how}"
+    "Make the call again with the real text in place of that marker."
+)
+WHERE_THE_TEXT_IS = "{how} gives the text that was left out. "
+NOT_RUN_EITHER = "This call was NOT run, because another call in the same reply was refused. Make it again."
+NO_MORE_LOOKUPS = (
+    f"Not looked up: {RECALL_TOOL} cannot be used again in this step. Carry on with the task now, using your other "
+    "tools. If you still need a text, read the file or run the command again."
+)
+GAVE_UP = "I reached the limit on lookups in the archive for one reply, before finding an answer."
+
+# In recall's answers.
+NOTHING_MATCHES = "Nothing matches. Try fewer or other words, or a /regex/."
+ONLY_THE_QUESTION = "Nothing matches but the current request itself. Try other words, or a /regex/."
+LOOKED_EVERYWHERE = "[Nothing in {ref} matches, so the whole conversation was searched.]"
+BETTER_ELSEWHERE = "[There are better matches outside {ref}.]"
+WEAKER_WITHIN = "[In {ref}:]"
+SEARCHED_INSTEAD = "[{mistake} The whole conversation was searched instead.]"
+TAKEN_AS = "[Taken as {ref}.]"
+WHICH_FILE = "Several files have that name. Give one of these as ref: {paths}"
+CHANGED_SINCE = "[Out of date: this file was changed later, in {where}. Read it again before you edit it.]"
+MAY_HAVE_CHANGED = "[A later command ({where}) may have changed this file.]"
+OTHER_READS = "[This file was also shown in {where}.]"
+
+# The title of an outline.
+OUTLINE = "[Outline{share}{numbers}]"
+OUTLINE_SAMPLE = ": a sample, {shown} of {count} entries"
+OUTLINE_TOP_LEVEL = ": every top-level entry, and a sample of the rest ({shown} of {count})"
+OUTLINE_NUMBERS = ". The numbers are the file's own: its line {own} is line {line} of {ref}"
+
 _NUMERIC_FIELDS = ("number", "count", "first", "last", "every")
 
 
