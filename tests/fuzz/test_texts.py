@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from chapters.redaction import redact, redact_json
 from chapters.window import tidy
-from chapters.window.outline import outline
+from chapters.window.outline import landmarks
 from chapters.window.stubs import deferred
 from tests.support.chat import step, user
 from tests.support.strategies import ANY_TEXT, fuzzed, json_of, made_of
@@ -30,14 +30,13 @@ SECRETS = st.sampled_from(["sk-", "ghp_", "hf_", "AKIA", "xoxb-", "glpat-"]).map
 
 @fuzzed(text=SOURCE)
 def test_an_outline_quotes_the_lines_that_it_numbers(text):
-    for mark in outline(f"x\n{text}"):
-        number, _, quote = mark.partition(": ")
-        assert quote in f"x\n{text}".split("\n")[int(number) - 1]
+    for mark in landmarks(f"x\n{text}"):
+        assert mark.label in f"x\n{text}".split("\n")[mark.line - 1]
 
 
 @fuzzed(value=st.dictionaries(ANY_TEXT, json_of(), max_size=5))
 def test_an_outline_of_json_names_its_members(value):
-    marks = outline(json.dumps(value))
+    marks = [mark.label for mark in landmarks(json.dumps(value))]
     assert marks[0] == f"$: object, {len(value)} keys"
     assert all(any(mark.startswith(f"$.{name[:40]}: ") for mark in marks) for name in value)
 

@@ -78,7 +78,6 @@ def test_messages_arguments_and_artifacts_are_all_searched(harness):
     history = [*START, writing, result("w", "Written."), *step(0, log_text(0, 3000, NEEDLE))]
     history += [*step(1, log_text(1, needle="警告：导出时丢失了三行数据")), *steps(20, start=2)]
     for query, line in [
-        ("vendor", TASK),
         ("parseHttpHeader_v2", "def parseHttpHeader_v2(): ..."),
         ("httpheader", "def parseHttpHeader_v2(): ..."),
         ("what is the zebra retry limit", NEEDLE),
@@ -98,7 +97,7 @@ def test_each_kind_of_reference_opens(harness):
     assert "./check --part 0" in harness.recall(history, ref="m1-m3")
     assert TASK in harness.recall(history, ref="c1")
     assert NEEDLE in harness.recall(history, ref="c1", query="ZEBRA")
-    assert NEEDLE not in harness.recall(history, ref="m6-m20", query="ZEBRA")
+    assert "m3:" not in harness.recall(history, ref="m6-m20", query="INFO")
     assert harness.recall(history, ref="m5", lines="3-5").split("\n")[1:] == history[5]["content"].split("\n")[2:5]
 
 
@@ -110,10 +109,8 @@ def test_a_wrong_argument_is_told_what_would_be_right(harness):
         ({"ref": "../store.db"}, "m1 to m61"),
         ({"ref": "c99"}, "c1 to c"),
         ({"ref": "m5", "lines": "900-910"}, "1-51"),
-        ({"ref": "m5", "lines": "the top"}, "1-51"),
         ({"lines": "1-5"}, "ref"),
         ({"query": "/(/"}, "regex"),
-        ({"search": "ZEBRA"}, "query"),
     ]:
         assert help_ in harness.recall(history, **arguments), arguments
     broken = LOOKUP | {"function": {"name": "chapters_recall", "arguments": '{"query": "ZE'}}

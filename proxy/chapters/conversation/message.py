@@ -164,6 +164,12 @@ class Message:
         parts = self.text, *(m.handle() for m in self.media), *(call.readable() for call in self.calls), reasoning
         return "\n".join(filter(None, parts))
 
+    @cached_property
+    def call_lines(self) -> range:
+        """The numbers of the document's lines that hold its calls."""
+        first = (self.text.count("\n") + 1 if self.text else 0) + len(self.media) + 1
+        return range(first, first + sum(call.readable().count("\n") + 1 for call in self.calls))
+
 
 @dataclass(frozen=True)
 class PromptHeader:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from chapters.errors import ChaptersError
-from chapters.recall import pulled, references
+from chapters.recall import finding, pulled, references
 from chapters.recall.references import Past, Target
 from chapters.redaction import redact
 from chapters.search import results
@@ -24,11 +24,11 @@ def linked(past: Past) -> Iterator[Past]:
     return (_load(past, name) for name in links.linked(past.store, past.history))
 
 
-def documents(past: Past) -> Iterator[tuple[str, str]]:
+def documents(past: Past) -> Iterator[finding.Document]:
     """Yield all of a conversation's own past, the newest first."""
-    yield from past.documents()
+    yield from finding.messages_in(past)
     for earlier in linked(past):
-        yield from earlier.documents()
+        yield from finding.messages_in(earlier)
 
 
 def elsewhere(past: Past, query: str, limit: int) -> list[Result]:

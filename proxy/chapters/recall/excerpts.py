@@ -7,7 +7,7 @@ from chapters.conversation import habits
 from chapters.conversation.message import Message
 from chapters.recall import recall_lines
 from chapters.recall.references import Past
-from chapters.search.passages import Passage, passages_for
+from chapters.search.passages import Passage, Voice, passages_for
 from chapters.window import quoting
 from chapters.window.context import Context
 from chapters.window.view import Form, View
@@ -36,7 +36,7 @@ def _matching(view: View, context: Context) -> str:
     tokens = context.share(context.settings.excerpt_tokens, 0.2) - counter.text(_OPENING + closing)
     if tokens <= 0 or not request:
         return ""
-    found = passages_for(request, _out_of_view(view, context))
+    found = passages_for(request, _out_of_view(view, context), lambda passage: _voice(passage, context))
     if not found:
         return ""
     visible = "\n".join(message.document for message in view.messages(context.messages, context.attached))
@@ -58,6 +58,13 @@ def _out_of_view(view: View, context: Context) -> Iterator[tuple[int, str]]:
     for number in range(len(context.messages) - 1, 0, -1):
         if number not in whole:
             yield number, context.messages[number - 1].document
+
+
+def _voice(passage: Passage, context: Context) -> Voice:
+    message = context.messages[passage.number - 1]
+    if not message.from_model:
+        return Voice.OTHER
+    return Voice.CALL if passage.line in message.call_lines else Voice.MODEL
 
 
 def _excerpt(passage: Passage, context: Context) -> str:

@@ -33,6 +33,10 @@ class LineRange(NamedTuple):
     last: int | None
 
 
+def is_number(text: str) -> bool:
+    return re.fullmatch(_NUMBER, text) is not None
+
+
 def parse_ref(text: str) -> RefRange | None:
     """Read `m41`, `m41-m57` or `c3-5`."""
     for kind, pattern in _REFS.items():

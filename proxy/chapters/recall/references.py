@@ -1,7 +1,7 @@
 """What a reference such as `c3`, `m41-m57` or an artifact's id leads to, within one conversation's own past."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chapters import codec
@@ -35,11 +35,6 @@ class Past:
     def labels(self, chapter: Chapter) -> Labels:
         return notes.redacted_labels(self.store, chapter) if self.redacted else labels.of(self.store, chapter)
 
-    def documents(self, first: int = 1, last: int | None = None) -> Iterator[tuple[str, str]]:
-        """Each message's reference and text, the newest first."""
-        for number in range(last or len(self.history.messages), first - 1, -1):
-            yield f"{self.prefix}m{number}", self.document(number)
-
 
 @dataclass(frozen=True)
 class Span:
@@ -56,7 +51,8 @@ class Span:
 class Target:
     """Messages `first` to `last`, or an artifact. `file` is a chapter's or an artifact's text.
 
-    An artifact that is not text is `binary`, and its `file` only describes it.
+    An artifact that is not text is `binary`, and its `file` only describes it. The text's lines are numbered from
+    `first_line`, which is not 1 for part of a file.
     """
 
     ref: str
@@ -66,6 +62,7 @@ class Target:
     file: str | None = None
     warning: str = ""
     binary: artifacts.Stored | None = None
+    first_line: int = 1
 
     def text(self, past: Past) -> str:
         if self.file is not None:
@@ -75,18 +72,20 @@ class Target:
         messages = enumerate(past.history.messages[self.first - 1 : self.last], self.first)
         return "\n".join(f"[{past.prefix}m{n} {message.role}]\n{past.document(n)}" for n, message in messages)
 
-    def documents(self, past: Past) -> Iterator[tuple[str, str]]:
-        return past.documents(self.first, self.last) if self.first else iter([(self.ref, self.text(past))])
-
     def span(self, past: Past, wanted: str) -> Span:
         """Return the lines `120-180`, or `120:4000-180` to begin 4,000 characters into line 120."""
         lines = self.text(past).split("\n")
-        asked = ranges.parse_lines(wanted)
-        last = len(lines) if asked is None or asked.last is None else min(len(lines), asked.last)
-        if asked is None or asked.first > last:
-            raise ChaptersError(f'{self.ref} has lines 1-{len(lines)}. Give a range within them, such as "1-50".')
-        first, column = asked.first, asked.column
-        return Span("\n".join([lines[first - 1][column:], *lines[first:last]]), first, last, column, len(lines))
+        asked, before = ranges.parse_lines(wanted), self.first_line - 1
+        total = before + len(lines)
+        last = total if asked is None or asked.last is None else min(total, asked.last)
+        first = max(asked.first, self.first_line) if asked else 0
+        if asked is None or first > last:
+            raise ChaptersError(
+                f'{self.ref} has lines {self.first_line}-{total}. Give a range within them, such as "{before + 1}-'
+                f'{before + 50}".'
+            )
+        chosen = lines[first - 1 - before : last - before]
+        return Span("\n".join([chosen[0][asked.column :], *chosen[1:]]), first, last, asked.column, total)
 
 
 def load_past(store: Store, conversation: str) -> Past:

@@ -201,7 +201,7 @@ def search(
 
 
 def search_in(store: Store, conversation: str, query: str, limit: int = 30) -> list[ranking.Hit[MessageRef]]:
-    """Return what recall would find in the conversation with this exact id."""
+    """Return the best lines of the conversation with this exact id."""
     newest_first = reversed(list(enumerate(lineage.load(store, conversation).messages, 1)))
     documents = ((MessageRef(conversation, number), message.document) for number, message in newest_first)
     return ranking.search(documents, query, limit)

@@ -6,8 +6,9 @@ sentence of the user's, and the usual result is none.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice
 
 from chapters.search import scoring
@@ -19,6 +20,7 @@ _CONTEXT = 240  # characters on each side in which a term still counts, as a sec
 _NEARBY = 0.5  # what it then counts for
 _UNSEEN = 0.4  # what a term that is nowhere in the past counts against a passage: it is often only another wording
 _RIVAL = 0.85  # of the best score, below which a passage would only distract
+_REASON = 0.35  # of a call's score, from which the model's own words go before it: they say why it was tried
 _RARE = 4  # occurrences up to which a term can be a match all alone
 # A sentence stays with the next where that answers it, goes on from it or takes it back.
 _SENTENCE_END = re.compile(
@@ -33,6 +35,14 @@ class Passage:
     number: int
     line: int
     text: str
+
+
+class Voice(Enum):
+    """Whose a passage is: the model's own words, the arguments of its call, or anyone else's."""
+
+    MODEL = auto()
+    CALL = auto()
+    OTHER = auto()
 
 
 _Block = scoring.Block[int, Term]
@@ -57,18 +67,20 @@ class _Match:
         return Passage(self.block.source, self.block.first_line + self.block.text.count("\n", 0, self.start), self.text)
 
 
-def passages_for(request: str, documents: Iterable[tuple[int, str]]) -> list[Passage]:
+def passages_for(
+    request: str, documents: Iterable[tuple[int, str]], voice: Callable[[Passage], Voice] = lambda _: Voice.OTHER
+) -> list[Passage]:
     """Return each query's best passage, then its second best, and so on. Earlier documents win ties."""
     queries = queries_in(request)
     if not queries:
         return []
     corpus = scoring.scan(documents, {term: term.count for query in queries for term in query.terms})
-    ranked = [(rank, match) for query in queries for rank, match in enumerate(_best(query, corpus))]
+    ranked = [(rank, match) for query in queries for rank, match in enumerate(_best(query, corpus, voice))]
     ranked.sort(key=lambda pair: pair[0])
     return [match.passage() for match in _distinct(match for _, match in ranked)]
 
 
-def _best(query: Query, corpus: scoring.Corpus[int, Term]) -> list[_Match]:
+def _best(query: Query, corpus: scoring.Corpus[int, Term], voice: Callable[[Passage], Voice]) -> list[_Match]:
     counts = corpus.counts
     seen = sorted((term for term in query.terms if counts[term]), key=counts.__getitem__)
     if not seen:
@@ -77,14 +89,20 @@ def _best(query: Query, corpus: scoring.Corpus[int, Term]) -> list[_Match]:
     unseen = len(query.terms) - len(seen)
     needed = query.coverage * sum(worth.values()) * (1 + _UNSEEN * unseen / len(seen))
     by_chance = math.log(1 + corpus.lines)  # about what some line among so many scores by accident
-    matches = []
+    judged = []
     for block, at in islice(_places(seen, corpus.blocks), _CANDIDATES):
         match, found = _match(block, at, worth)
         rare = query.looks_back and any(counts[term] <= _RARE for term in found)
-        if match.score >= needed and (rare or (len(found) >= query.least_terms and match.score >= by_chance)):
-            matches.append(match)
-    matches.sort(key=lambda match: (-match.score, -match.block.source))
-    return list(islice(_distinct(match for match in matches if match.score >= _RIVAL * matches[0].score), 6))
+        is_clear = match.score >= needed and (rare or (len(found) >= query.least_terms and match.score >= by_chance))
+        judged.append((match, is_clear))
+    judged.sort(key=lambda pair: (-pair[0].score, -pair[0].block.source))
+    clear = [match for match, is_clear in judged if is_clear]
+    best = list(islice(_distinct(match for match in clear if match.score >= _RIVAL * clear[0].score), 6))
+    first_call = next((rank for rank, match in enumerate(best) if voice(match.passage()) is Voice.CALL), None)
+    if first_call is not None:
+        close = (match for match, _ in judged if match.score >= _REASON * best[first_call].score)
+        best[first_call:first_call] = islice(_distinct(one for one in close if voice(one.passage()) is Voice.MODEL), 2)
+    return list(_distinct(best))
 
 
 def _places(terms: Iterable[Term], holding: Sequence[_Block]) -> Iterator[tuple[_Block, int]]:

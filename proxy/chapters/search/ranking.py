@@ -43,13 +43,25 @@ class Hit(Generic[Source]):
     score: float
 
 
-def search(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
-    """Return the best lines, each text once. Earlier documents win ties."""
+def _alike(source: object, number: int, line: str) -> float:
+    return 1
+
+
+def search(
+    documents: Iterable[tuple[Source, str]],
+    query: str,
+    limit: int,
+    weight: Callable[[Source, int, str], float] = _alike,
+) -> list[Hit[Source]]:
+    """Return the best lines, each text once. Earlier documents win ties.
+
+    `weight` says from 0 to 1 how much a source's numbered line counts. One that counts for nothing is left out.
+    """
     query = checked(query)
     pattern = _REGEX.fullmatch(query)
     if pattern:
-        return _by_regex(documents, pattern[1], bool(pattern[2]), limit)
-    return _by_words(documents, query, limit)
+        return _by_regex(documents, pattern[1], bool(pattern[2]), limit, weight)
+    return _by_words(documents, query, limit, weight)
 
 
 def hit_line(hit: Hit[Source]) -> str:
@@ -99,16 +111,18 @@ def _phrase_of(query: str) -> str:
     return query.strip("\"'`").lower() or query
 
 
-def _by_words(documents: Iterable[tuple[Source, str]], query: str, limit: int) -> list[Hit[Source]]:
+def _by_words(
+    documents: Iterable[tuple[Source, str]], query: str, limit: int, weight: Callable[[Source, int, str], float]
+) -> list[Hit[Source]]:
     phrase, words = _phrase_of(query), terms_of(query)
     corpus = scoring.scan(documents, {term: methodcaller("count", term) for term in [phrase, *words]})
     worth = {term: corpus.idf(term) for term in corpus.counts}
-    worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 0)
+    worth[phrase] = _PHRASE + (worth.get(phrase, 0) if phrase in words else 1)
 
     def score_of(terms: Iterable[str]) -> float:
         return sum(map(worth.__getitem__, terms))
 
-    best: list[tuple[float, int, Iterator[Hit[Source]]]] = []
+    best: list[tuple[float, int, float, Iterator[Hit[Source]]]] = []
     seen: set[str] = set()
     for block in sorted(corpus.blocks, key=lambda block: -score_of(block.terms)):
         if len(best) == limit and best[0][0] >= score_of(block.terms):
@@ -116,20 +130,30 @@ def _by_words(documents: Iterable[tuple[Source, str]], query: str, limit: int) -
         for number, line in enumerate(block.text.split("\n"), block.first_line):
             lowered = line.lower()
             found = [term for term in block.terms if term in lowered]
-            score = score_of(found)
-            if found and (len(best) < limit or score > best[0][0]) and line not in seen:
+            plain = score_of(found)
+            counts = found and weight(block.source, number, line)
+            if not counts:
+                continue
+            score = plain - plain % _PHRASE * (1 - counts)  # the exact phrase still comes first, whoever wrote it
+            if (len(best) < limit or score > best[0][0]) and line not in seen:
                 seen.add(line)
                 find = partial(lowered.find, max(found, key=worth.__getitem__))
                 hits = _hits(block.source, number, line, score, find(0), find)
                 keep = heapq.heappush if len(best) < limit else heapq.heapreplace
-                keep(best, (score, -len(seen), hits))
+                keep(best, (score, -len(seen), plain, hits))
     best.sort(reverse=True)
     # Beside a good match, lines that share only a common word with the query are noise.
-    good = [hits for score, _, hits in best if score % _PHRASE >= 0.6 * (best[0][0] % _PHRASE) or score >= _PHRASE]
+    good = [hits for score, _, plain, hits in best if score >= _PHRASE or plain >= 0.6 * (best[0][0] % _PHRASE)]
     return _shared_out(good, limit)
 
 
-def _by_regex(documents: Iterable[tuple[Source, str]], source: str, any_case: bool, limit: int) -> list[Hit[Source]]:
+def _by_regex(
+    documents: Iterable[tuple[Source, str]],
+    source: str,
+    any_case: bool,
+    limit: int,
+    weight: Callable[[Source, int, str], float],
+) -> list[Hit[Source]]:
     import regex  # slow to import, and most queries are words
 
     if math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)", source)) > 10**5:  # compiling would unroll them
@@ -138,7 +162,7 @@ def _by_regex(documents: Iterable[tuple[Source, str]], source: str, any_case: bo
         pattern = regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if any_case else 0))
     except (regex.error, RecursionError) as error:
         raise ChaptersError(f"That is not a valid regex: {error}. Without the slashes it is plain words.") from error
-    lines: dict[str, Iterator[Hit[Source]]] = {}
+    lines: dict[str, tuple[float, Iterator[Hit[Source]]]] = {}
     pieces = ((document, first, block) for document, text in documents for first, block in blocks(text))
     left = REGEX_SECONDS
 
@@ -157,13 +181,15 @@ def _by_regex(documents: Iterable[tuple[Source, str]], source: str, any_case: bo
                 start = block.rfind("\n", 0, at) + 1
                 line = block[start:].partition("\n")[0]
                 number = first + block.count("\n", 0, start)
-                lines.setdefault(line, _hits(document, number, line, _PHRASE, at - start, partial(find, line)))
+                counts = weight(document, number, line)
+                if counts and line not in lines:
+                    lines[line] = counts, _hits(document, number, line, _PHRASE, at - start, partial(find, line))
                 position = start + len(line) + 1
             if len(lines) == limit:
                 break
             left = deadline - time.monotonic()
         deadline = time.monotonic() + REGEX_SECONDS
-        return _shared_out(list(lines.values()), limit)
+        return _shared_out([hits for _, hits in sorted(lines.values(), key=lambda pair: -pair[0])], limit)
     except TimeoutError as error:
         raise ChaptersError(f"That regex took over {REGEX_SECONDS:.0f} seconds. Try a simpler one.") from error
 

@@ -8,7 +8,7 @@ from chapters.conversation.activity import error_lines
 from chapters.conversation.message import Message
 from chapters.window import meter, wording
 from chapters.window.context import Context
-from chapters.window.outline import outline, spread
+from chapters.window.outline import is_source_code, outline, spread
 from chapters.window.tidy import without_terminal_noise
 from chapters.window.view import Artifact, Entry, Form, View
 
@@ -60,11 +60,11 @@ def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
         tokens = max(tokens, 60)  # what the user wants is at one end or the other
     if tokens < 20:
         return head
-    marks = outline(text)
-    found = [f"{number}: {line[:200]}" for number, line in islice(error_lines(text), 1000)]
+    marks = outline(text, ref, tokens * 3 // 5, counter)
+    failures = () if is_source_code(text) else islice(error_lines(text), 1000)  # code only speaks of errors
+    found = [f"{number}: {line[:200]}" for number, line in failures]
     errors = counter.take(map(without_terminal_noise, spread(found, 8)), tokens // (8 if marks else 3))
-    marks = counter.take(spread(marks, max(1, tokens // 25)), tokens * 3 // 5)
-    middle = _titled(f"Errors ({len(errors)} of {len(found)})", errors) + _titled("Outline", marks)
+    middle = _titled(f"Errors ({len(errors)} of {len(found)})", errors) + marks
     start, end = ends(text, tokens - counter.text("\n".join(middle)), context)
     return "\n".join([head, start, "[…]", *middle, "[Last lines]", end])
 
