@@ -1,0 +1,53 @@
+"""A reply that fills the window of a real llama-server, whose template refuses any doubtful order of messages."""
+
+import random
+
+import pytest
+
+from tests.support.chat import SYSTEM, Harness, says, user
+from tests.support.dialects import DIALECTS
+from tests.support.llama import CALL_BASH, forced_call
+
+DIGITS = "".join(random.Random(0).choices("0123456789", k=700))  # a token each
+
+pytestmark = pytest.mark.proxy(env={"CHAPTERS_WARM": "false"})
+
+
+@pytest.fixture(params=DIALECTS)
+def dialect(request):
+    return request.param
+
+
+def nearly_full(name):
+    """About 1,500 tokens of chat."""
+    turns = [message for number in range(7) for message in (user(f"Say {number}."), says(str(number) * 195))]
+    return [SYSTEM, *turns, user(f"Now the long one, {name}.")]
+
+
+@pytest.mark.llama(window=2048, flags=["--grammar", f'root ::= "{DIGITS}"'])
+def test_a_model_that_starts_again_is_heard_once(llama, llama_proxy, dialect):
+    with Harness(llama_proxy.url, dialect=dialect, tools=None) as harness:
+        for stream, limit in ((True, 32_000), (False, 32_000), (True, None)):
+            history, before = nearly_full(f"{stream} {limit}"), len(llama.tasks())
+            outcome = harness.ask(history, stream=stream, max_tokens=limit)
+            cut, last = llama.tasks()[before:]
+            assert (outcome.text, outcome.finish) == (DIGITS, "stop")
+            assert cut.prompt + cut.generated >= llama.window - 16
+            assert harness.ask([*history, outcome.message, user("Thanks.")], max_tokens=1).ok
+    assert llama.overflows() == 0
+
+
+@pytest.mark.llama(window=2048)
+@pytest.mark.parametrize("dialect", ["chat", "responses"])  # llama.cpp drops `logit_bias` from a Messages request
+def test_a_call_that_never_ends_never_reaches_the_harness(llama, llama_proxy, dialect):
+    endless = forced_call("bash", "command", "ls", tool_choice="auto") | {"presence_penalty": 0}
+    with Harness(llama_proxy.url, dialect=dialect, max_tokens=32_000) as harness:
+        for stream in (True, False):
+            before = len(llama.tasks())
+            outcome = harness.ask([SYSTEM, user(f"List them, {stream}.")], stream=stream, **endless)
+            assert outcome.ok
+            assert "tool_calls" not in outcome.message
+            assert len(llama.tasks()) - before == 5
+        (made,) = harness.ask([SYSTEM, user("List them.")], **CALL_BASH).message["tool_calls"]
+        assert made["function"]["name"] == "bash"
+    assert llama.overflows() == 0
