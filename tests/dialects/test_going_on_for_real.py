@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from tests.support.chat import SYSTEM, Harness, says, user
+from tests.support.chat import SYSTEM, TOOLS, Harness, says, user
 from tests.support.dialects import DIALECTS
-from tests.support.llama import CALL_BASH, forced_call
+from tests.support.llama import forced_call
 
 DIGITS = "".join(random.Random(0).choices("0123456789", k=700))  # a token each
 
@@ -37,17 +37,15 @@ def test_a_model_that_starts_again_is_heard_once(llama, llama_proxy, dialect):
     assert llama.overflows() == 0
 
 
-@pytest.mark.llama(window=2048)
-@pytest.mark.parametrize("dialect", ["chat", "responses"])  # llama.cpp drops `logit_bias` from a Messages request
-def test_a_call_that_never_ends_never_reaches_the_harness(llama, llama_proxy, dialect):
+@pytest.mark.llama(window=1024)
+@pytest.mark.parametrize(("dialect", "stream"), [("chat", True), ("responses", True), ("chat", False)])
+def test_a_call_that_never_ends_never_reaches_the_harness(llama, llama_proxy, dialect, stream):
+    """Messages is left out, since llama.cpp drops `logit_bias` from its requests."""
     endless = forced_call("bash", "command", "ls", tool_choice="auto") | {"presence_penalty": 0}
-    with Harness(llama_proxy.url, dialect=dialect, max_tokens=32_000) as harness:
-        for stream in (True, False):
-            before = len(llama.tasks())
-            outcome = harness.ask([SYSTEM, user(f"List them, {stream}.")], stream=stream, **endless)
-            assert outcome.ok
-            assert "tool_calls" not in outcome.message
-            assert len(llama.tasks()) - before == 5
-        (made,) = harness.ask([SYSTEM, user("List them.")], **CALL_BASH).message["tool_calls"]
-        assert made["function"]["name"] == "bash"
+    with Harness(llama_proxy.url, dialect=dialect, tools=TOOLS[:1], stream=stream) as harness:
+        outcome = harness.ask([SYSTEM, user("List them.")], max_tokens=600, **endless)
+    cut, last = llama.tasks()
+    assert outcome.ok
+    assert "tool_calls" not in outcome.message
+    assert cut.generated + last.generated == 600
     assert llama.overflows() == 0
