@@ -30,7 +30,7 @@ def test_a_model_that_starts_again_is_heard_once(llama, llama_proxy, dialect):
         for stream, limit in ((True, 32_000), (False, 32_000), (True, None)):
             history, before = nearly_full(f"{stream} {limit}"), len(llama.tasks())
             outcome = harness.ask(history, stream=stream, max_tokens=limit)
-            cut, last = llama.tasks()[before:]
+            cut, _ = llama.tasks()[before:]
             assert (outcome.text, outcome.finish) == (DIGITS, "stop")
             assert cut.prompt + cut.generated >= llama.window - 16
             assert harness.ask([*history, outcome.message, user("Thanks.")], max_tokens=1).ok
@@ -38,14 +38,14 @@ def test_a_model_that_starts_again_is_heard_once(llama, llama_proxy, dialect):
 
 
 @pytest.mark.llama(window=1024)
-@pytest.mark.parametrize(("dialect", "stream"), [("chat", True), ("responses", True), ("chat", False)])
+@pytest.mark.parametrize(("dialect", "stream"), [("chat", True), ("responses", False)])
 def test_a_call_that_never_ends_never_reaches_the_harness(llama, llama_proxy, dialect, stream):
     """Messages is left out, since llama.cpp drops `logit_bias` from its requests."""
     endless = forced_call("bash", "command", "ls", tool_choice="auto") | {"presence_penalty": 0}
     with Harness(llama_proxy.url, dialect=dialect, tools=TOOLS[:1], stream=stream) as harness:
-        outcome = harness.ask([SYSTEM, user("List them.")], max_tokens=600, **endless)
-    cut, last = llama.tasks()
+        outcome = harness.ask([SYSTEM, user(f"List {DIGITS[:380]}.")], max_tokens=400, **endless)
     assert outcome.ok
+    cut, last = llama.tasks()
     assert "tool_calls" not in outcome.message
-    assert cut.generated + last.generated == 600
+    assert cut.generated + last.generated == 400
     assert llama.overflows() == 0

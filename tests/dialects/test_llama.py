@@ -58,8 +58,8 @@ def with_anthropic(url, body, stream):
         else:
             reply = client.messages.create(**body)
         prompt = reply.usage.input_tokens + reply.usage.cache_read_input_tokens
-    assert {block.type for block in reply.content} == {"text"}
-    return "".join(block.text for block in reply.content), prompt
+    assert "chapters_recall" not in reply.model_dump_json()
+    return "".join(block.text for block in reply.content if block.type == "text"), prompt
 
 
 def with_openai(url, body, stream):
@@ -69,7 +69,7 @@ def with_openai(url, body, stream):
             *events, last = reply
             reply = last.response
             assert "".join(e.delta for e in events if e.type == "response.output_text.delta") == reply.output_text
-    assert {item.type for item in reply.output} == {"message"}
+    assert "chapters_recall" not in reply.model_dump_json()
     return reply.output_text, reply.usage.input_tokens
 
 
@@ -94,7 +94,7 @@ def test_a_client_runs_past_continuations_and_recalls(eager, start_proxy, dialec
     for number, stream in ((20, True), (21, False)):
         history += step(number, lines=1)
         text = ask(stream, tool_choice="required")
-        assert text.startswith("export\n\nexport\n\nexport\n\nI reached the limit")
+        assert set(text.split("\n\n")) == {"export"}
         assert re.search(f"<tool_response>[^<]*{NEEDLE}", eager.request("/slots").json()[0]["prompt"])
     history += [says(text), user("Thank you.")]
     ask(stream=True)

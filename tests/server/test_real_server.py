@@ -59,21 +59,26 @@ def test_a_conversation_five_windows_long(client, llama, store):
     assert [row["metered"] for row in logged] == pytest.approx([task.prompt for task in tasks], rel=0.01)
 
 
+def tools_called(deltas):
+    return [call.function.name for delta in deltas for call in delta.tool_calls or [] if call.function.name]
+
+
+@pytest.mark.proxy(env={"CHAPTERS_RECALL_ROUNDS": "1"})
 def test_a_streamed_recall_is_answered_unseen(client, llama, store):
     history = [*START, *steps(14)]
     deltas, usage = stream(client, history, CALL_RECALL_FOREVER)
     rounds = llama.tasks()
-    assert not any(delta.tool_calls for delta in deltas)
-    assert "limit" in "".join(delta.content or "" for delta in deltas)
-    assert requests(store)[-1]["recalls"] >= 6
+    assert tools_called(deltas) in (["bash"], ["read"], ["write"])  # all that is left when recall is taken away
+    assert requests(store)[-1]["recalls"] == 2
     assert rounds[1].prompt > rounds[1].cached >= rounds[0].prompt
     assert usage.prompt_tokens == rounds[-1].prompt
     assert llama.overflows() == 0
 
 
+@pytest.mark.proxy(env={"CHAPTERS_RECALL_ROUNDS": "1"})
 def test_a_required_call_that_recalls_can_still_end(client, llama, store):
     deltas, _ = stream(client, [*START, *steps(14)], CALL_RECALL)
-    assert not any(delta.tool_calls for delta in deltas)
+    assert tools_called(deltas) in (["bash"], ["read"], ["write"])
     assert requests(store)[-1]["recalls"] >= 1
 
 

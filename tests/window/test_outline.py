@@ -19,7 +19,7 @@ def outline_of(text, tokens=200):
 def test_top_level_definitions_are_chosen_first():
     title, *entries = outline_of(CODE)
     assert [entry for entry in entries if "class" in entry] == [f"{2 + 91 * n}: class Part{n}" for n in range(8)]
-    assert f"a sample of the rest ({len(entries)} of 248)" in title
+    assert f"a sample, {len(entries)} of 248 entries, with all top-level ones" in title
     assert TokenCounter().text("\n".join([title, *entries])) <= 200
 
 

@@ -258,7 +258,7 @@ class Recall:
         where = f"lines {first}-{first + shown.count(chr(10))} of {span.total}" + (
             f", from character {column}" if column else ""
         )
-        return f"[{target.ref}, {where}]\n{shown}" + (f'\n[It goes on with lines="{rest}".]' if rest else "")
+        return f"[{target.ref}, {where}]\n{shown}" + (f"\n{wording.GOES_ON.format(lines=rest)}" if rest else "")
 
 
 def _result_lines(result: Result) -> list[str]:

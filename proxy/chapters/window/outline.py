@@ -54,7 +54,10 @@ def outline(text: str, ref: str, tokens: int, counter: TokenCounter, first_line:
         number = mark.own if is_numbered else mark.line + first_line - 1
         return f"{number}: {mark.label}" if mark.line else mark.label
 
-    tokens -= counter.text(wording.OUTLINE + wording.OUTLINE_TOP_LEVEL + numbers)
+    def title(share: str, shown: int) -> str:
+        return wording.OUTLINE.format(share=share.format(shown=shown, count=len(marks)), numbers=numbers)
+
+    tokens -= counter.text(title(wording.OUTLINE_TOP_LEVEL, len(marks))) + 1
     levels = [[mark for mark in marks if mark.depth == depth] for depth in sorted({mark.depth for mark in marks})]
     if len(levels) > 1 and len(levels[0]) == 1:  # a lone title or class says little without the level below it
         levels[:2] = [levels[0] + levels[1]]
@@ -71,8 +74,7 @@ def outline(text: str, ref: str, tokens: int, counter: TokenCounter, first_line:
         return []
     shown = [entry(mark) for mark in marks if mark in chosen]
     share = wording.OUTLINE_TOP_LEVEL if chosen.issuperset(levels[0]) else wording.OUTLINE_SAMPLE
-    share = share.format(shown=len(shown), count=len(marks)) if len(shown) < len(marks) else ""
-    return [wording.OUTLINE.format(share=share, numbers=numbers), *shown]
+    return [title(share if len(shown) < len(marks) else "", len(shown)), *shown]
 
 
 def landmarks(text: str) -> list[Landmark]:

@@ -60,8 +60,9 @@ def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
         tokens = max(tokens, 60)  # what the user wants is at one end or the other
     if tokens < 20:
         return head
-    marks = outline(text, ref, tokens * 3 // 5, counter)
-    failures = () if is_source_code(text) else islice(error_lines(text), 1000)  # code only speaks of errors
+    is_code = is_source_code(text)
+    marks = outline(text, ref, int(tokens * (0.8 if is_code else 0.6)), counter)
+    failures = () if is_code else islice(error_lines(text), 1000)  # code only speaks of errors
     found = [f"{number}: {line[:200]}" for number, line in failures]
     errors = counter.take(map(without_terminal_noise, spread(found, 8)), tokens // (8 if marks else 3))
     middle = _titled(f"Errors ({len(errors)} of {len(found)})", errors) + marks

@@ -67,16 +67,17 @@ SAME_LINES = "[{count} lines here are the same as in {where}]"
 TERMINAL = "[Shown as a terminal would leave it; the raw output is m{number}.]"
 FEWER_NUMBERS = "[Line numbers are shown on every {every}th line.]"
 PUT_AWAY = "[m{first}-m{last} are put away under {label}. To read them: {how}]"
+GOES_ON = '[It goes on with lines="{lines}".]'
 MARKERS = (
     *(REST, SHORTENED, OUTDATED, STILL_IN_FORCE, STORED, REASONING_STORED, IDENTICAL, SAME_LINES, TERMINAL),
-    *(FEWER_NUMBERS, PUT_AWAY),
+    *(FEWER_NUMBERS, GOES_ON, PUT_AWAY),
 )
 
 PUT_AWAY_REPLY = "Put away for later."
 NEW_DATE = "[The date is now {date}.]"
 
 # Within a reply. A small model does what it read last, so each of these ends with what to do.
-CUT_OFF = "[Your reply was cut off because the context window was full. There is room again. {rest}]"
+CUT_OFF = "[Your last attempt to reply was cut off, as the context window was full. There is room again. {rest}]"
 ONLY_THE_END = "Only its end is shown above; all of it was delivered, and is kept as m{number}."
 THOUGHT_SO_FAR = "Your thinking had reached this point:\n{thought}\n"
 GO_ON_THINKING = "Do not start again. Finish your thought briefly, and carry on with the task."
@@ -114,7 +115,7 @@ OTHER_READS = "[This file was also shown in {where}.]"
 # The title of an outline.
 OUTLINE = "[Outline{share}{numbers}]"
 OUTLINE_SAMPLE = ": a sample, {shown} of {count} entries"
-OUTLINE_TOP_LEVEL = ": every top-level entry, and a sample of the rest ({shown} of {count})"
+OUTLINE_TOP_LEVEL = ": a sample, {shown} of {count} entries, with all top-level ones"
 OUTLINE_NUMBERS = ". The numbers are the file's own: its line {own} is line {line} of {ref}"
 
 _NUMERIC_FIELDS = ("number", "count", "first", "last", "every")
