@@ -69,9 +69,9 @@ def test_text_that_fills_the_window_goes_on_without_a_repetition(harness, flavou
         cut = len(harness.ask([*history[:-1], result("call9", f"no {again}")], says(ESSAY), says("")).text)
         outcome = harness.ask(history, says(ESSAY), says(ESSAY[cut - again : cut + 300]), stream=stream)
         assert outcome.text == ESSAY[: cut + 300]
-        shown, notice = outcome.prompt[-2:]
-        assert ESSAY[:cut].endswith(shown["content"])
-        assert notice["content"].endswith(ESSAY[cut - 30 : cut])
+        assert outcome.prompt[-1]["role"] == "tool"
+        assert ESSAY[cut - 300 : cut].strip() in outcome.prompt[-1]["content"]
+        assert outcome.prompt[-1]["content"].endswith(f"{ESSAY[cut - 30 : cut].strip()}\n]")
         assert_sound(harness, history, outcome)
 
 

@@ -24,6 +24,7 @@ from tests.support.model import Visit
 from tests.support.template import Json, render_message, text_of
 
 UNKNOWN = {"x-unknown": "carried"}
+WENT_ON = "That was the rest."  # the reply to a notice that the window cut the last one off
 ARTIFACT = r"(?:artifact|Stored as) ([0-9a-f]{12})\b"
 _CHAPTER = re.compile(r"^c(\d+)(?:-c(\d+))? m(\d+)-m(\d+) · ", re.M)
 _PUT_AWAY = re.compile(r"\[m(\d+)-m(\d+) are put away")
@@ -102,7 +103,8 @@ def the_view_only_grows(exchange: Exchange) -> None:
     served, before = exchange.served, exchange.before
     continued = served and exchange.logged["continuations"]
     for one, other in pairwise(served):
-        require(_extends(other, one) or (continued and _toc(other)), "a recall rewrote the view")
+        kept = one.messages[: -1 if one.was_cut else None]  # a notice to go on may be added to the newest message
+        require(other.messages[: len(kept)] == kept or (continued and _toc(other)), "a recall rewrote the view")
     if not (before and served) or exchange.steered:
         return
     is_retry = len(before.originals) == len(exchange.originals)
@@ -135,13 +137,15 @@ def nothing_is_lost(exchange: Exchange) -> None:
 
 
 def no_inference(exchange: Exchange) -> None:
-    """The model is asked once, and again only to answer its own recall. Warming generates a token at most."""
+    """The model is asked again only to answer its recall or finish its reply. Warming generates a token at most."""
     served = exchange.served
     require(bool(served) == bool(exchange.replies), f"the model was asked {len(served)} times")
-    require(len(served) <= len(exchange.replies), f"the model was asked {len(served)} times")
-    for visit, said in zip(served[1:], exchange.replies, strict=False):
+    whole = [visit for visit in served if not visit.was_cut]
+    require(len(whole) <= len(exchange.replies), f"the model was asked {len(served)} times")
+    for (before, visit), said in zip(pairwise(served), exchange.replies, strict=False):
         asked = [one["id"] for one in said.get("tool_calls", [])]
-        require(visit.messages[-1].get("tool_call_id") in asked, "the model was asked for the proxy's own ends")
+        is_answer = visit.messages[-1].get("tool_call_id") in asked
+        require(is_answer or before.was_cut, "the model was asked for the proxy's own ends")
     for visit in exchange.outcome.visits:
         require(visit.path != "/completion" or visit.body["n_predict"] <= 1, "warming generated text")
 
@@ -267,7 +271,8 @@ def _contents(message: Json, dialect: str) -> list[str]:
 def _pieces(message: Json) -> Iterator[str]:
     """Its text, without the words of earlier rounds, and the strings in its calls."""
     content = message.get("content") or ""
-    yield re.sub(rf"\A(?:{ASIDE}\s*)+", "", content if isinstance(content, str) else content[0]["text"])
+    text = re.sub(rf"\A(?:{ASIDE}\s*)+", "", content if isinstance(content, str) else content[0]["text"])
+    yield WENT_ON if text.endswith(WENT_ON) else text
     yield from _arguments(message)
 
 

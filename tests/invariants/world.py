@@ -165,7 +165,7 @@ class World:
         model.visits = []
         outcome = self._harness.ask(
             [SYSTEM, *talk.history],
-            *(Reply(reply, extra=checks.UNKNOWN, headers=checks.UNKNOWN) for reply in replies),
+            *(Reply(reply, extra=checks.UNKNOWN, headers=checks.UNKNOWN) for reply in (*replies, says(checks.WENT_ON))),
             headers=talk.headers,
             stream=stream,
             **checks.UNKNOWN,

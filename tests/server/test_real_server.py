@@ -17,14 +17,14 @@ def client(llama_proxy):
         yield client
 
 
-def stream(client, history, forced):
+def stream(client, history, forced, limit=32_000):
     """The reply's deltas, and its usage."""
     chunks = list(
         client.chat.completions.create(
             model="local",
             messages=history,
             tools=TOOLS,
-            max_tokens=32_000,
+            max_tokens=limit,
             stream=True,
             stream_options={"include_usage": True},
             extra_body=forced,
@@ -77,7 +77,7 @@ def test_a_streamed_recall_is_answered_unseen(client, llama, store):
 
 @pytest.mark.proxy(env={"CHAPTERS_RECALL_ROUNDS": "1"})
 def test_a_required_call_that_recalls_can_still_end(client, llama, store):
-    deltas, _ = stream(client, [*START, *steps(14)], CALL_RECALL)
+    deltas, _ = stream(client, [*START, *steps(14)], CALL_RECALL, limit=100)
     assert tools_called(deltas) in (["bash"], ["read"], ["write"])
     assert requests(store)[-1]["recalls"] >= 1
 

@@ -80,6 +80,7 @@ class Visit:
     uncached: int = 0
     generated: int = 0
     overflowed: bool = False
+    was_cut: bool = False  # The reply ran into the window or a limit.
     broke_prefix: bool = False  # Its prompt does not extend that of the last generation served.
     hung_up: bool = False  # The client left before the reply ended.
 
@@ -237,7 +238,7 @@ class ModelServer:
         scripted = self.replies.popleft() if self.replies else Reply()
         reply = scripted if isinstance(scripted, Reply) else Reply(scripted)
         room = self.window - visit.prompt_tokens
-        message, visit.generated, was_cut = spend(
+        message, visit.generated, visit.was_cut = spend(
             reply.message, room if limit is None or limit < 0 else min(limit, room)
         )
         if reply.status == 200:
@@ -245,7 +246,7 @@ class ModelServer:
             self._previous = prompt
             self.cache.append(tokens.encode(text.removesuffix(REPLY_OPENING) + as_history(message)))
         await asyncio.sleep(reply.delay)
-        finish = "length" if was_cut else "tool_calls" if message.get("tool_calls") else "stop"
+        finish = "length" if visit.was_cut else "tool_calls" if message.get("tool_calls") else "stop"
         return Generation(visit, reply, message, reply.finish or finish)
 
     def _measure(self, visit: Visit, prompt: bytes, limit: int | None) -> None:

@@ -147,6 +147,8 @@ class Relay(ABC):
         else:
             self._lookahead.whole(body)
             self._unread.append(body)
+            if self._seam:
+                self._catch_up()
 
     def release(self) -> bytes:
         """End a round that stands as the model wrote it, and send its calls."""

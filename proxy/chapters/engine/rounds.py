@@ -27,7 +27,7 @@ class Rounds:
         self._lookups = Lookups(asker.session)
         self._allows = request.output_limit
         self._resumed = 0
-        self._thought = ""  # in the rounds that were cut off
+        self._thought, self._was_writing = "", False  # in the rounds that were cut off
         self._sent_back: list[list[ToolCall]] = []
         # Where no tool can be hidden, a structured reply streams live at the price of a second try.
         self._relay.waits_for_last_round = request.structured and (bool(self._relay.hidden) or not request.stream)
@@ -48,11 +48,11 @@ class Rounds:
         can_resume = ending.by_window and self._can_try_again(said)
         if can_resume and self._resumed < _MOST_RESUMED:
             self._thought += said.reasoning
-            # A structured reply has to be written again from its start.
-            kept = said.but(text="") if relay.waits_for_last_round else said
-            text = resuming.text_to_show(kept, session.context)
-            notice = resuming.notice(kept, self._thought, session.context)
-            if await session.add_notice(text, notice, needs_more=bool(said.calls) or kept.text != said.text):
+            # Nothing of a structured reply has been sent, and it has to be written again from its start.
+            is_lost = bool(said.calls) or (relay.waits_for_last_round and bool(said.text))
+            self._was_writing |= bool(said.text)
+            so_far = said.but(text=relay.message().text if self._was_writing else "", reasoning=self._thought)
+            if await session.add_notice(resuming.notice(so_far, session.context), needs_more=is_lost):
                 self._resumed += 1
                 self._allows = self._allows and max(1, self._allows - ending.generated)
                 await self._write(relay.withhold())
@@ -78,7 +78,7 @@ class Rounds:
         results = [Message("tool", text, call_id=call.id) for call, text in zip(said.calls, texts, strict=True)]
         if not await session.add_hidden_round(said, results):
             notice = f"[{placeholders.refusal(next(filter(None, markers)), session.context)}]"
-            if not await session.add_notice("", notice, needs_more=True):
+            if not await session.add_notice(notice, needs_more=True):
                 return False
         self._sent_back.append(real)
         await self._write(self._relay.withhold())

@@ -187,18 +187,15 @@ class Session:
         """Add a round that the harness does not see. False, with the view as it was, if no reply would fit after it."""
         return await self._go_on_with(self._with_round(Form.HIDDEN, said, answers))
 
-    async def add_notice(self, text: str, notice: str, needs_more: bool) -> bool:
-        """Tell the model why its reply stopped after `text`. False as for a hidden round.
+    async def add_notice(self, notice: str, needs_more: bool) -> bool:
+        """Tell the model why it is asked again, in place of the last such notice. False as for a hidden round.
 
-        With `needs_more` it has to write the same again, so all the room is made that can be.
+        With `needs_more` it has to write the same again, so the view continues even if it is not full.
         """
-        if text:
-            view = self._with_round(Form.HIDDEN, Message("assistant", text), [Message("user", notice)])
-        else:  # some templates refuse an empty message from the model
-            *older, newest = self._view.entries
-            newest = replace(newest, note=newest.note.removesuffix(self._notice).rstrip())
-            view = with_note(replace(self._view, entries=(*older, newest)), notice, self.context)
-            self._notice = notice
+        *older, newest = self._view.entries
+        newest = replace(newest, note=newest.note.removesuffix(self._notice).rstrip())
+        view = with_note(replace(self._view, entries=(*older, newest)), notice, self.context)
+        self._notice = notice
         return await self._go_on_with(view, continues=needs_more and len(self._view.entries) > 1)
 
     def add_last_round(self, said: Message, answers: Sequence[Message] = ()) -> None:

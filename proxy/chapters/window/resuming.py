@@ -7,7 +7,7 @@ from chapters.window import quoting, wording
 from chapters.window.context import Context
 
 _EDGE = 8  # tokens short of the window at which a server may stop
-_TEXT_SHARE, _THOUGHT_SHARE = 0.3, 0.15  # of the room
+_TEXT_SHARE, _THOUGHT_SHARE = 0.2, 0.15  # of the room, which about halves once a reply has been cut off
 _LAST_WORDS = 60  # characters
 
 
@@ -34,33 +34,30 @@ class Allowance:
         return self.is_used_up(prompt, generated) and (self.allows is None or generated < self.allows)
 
 
-def text_to_show(said: Message, context: Context) -> str:
-    """Return as much of the end of an unfinished reply's text as leaves room for the rest."""
-    if not said.text.strip():
-        return ""
-    end = context.counter.clip(said.text, int(context.budget.room * _TEXT_SHARE), keep="end")
-    return end if end == said.text else _from_a_boundary(end)
-
-
-def notice(said: Message, thought: str, context: Context) -> str:
-    """Return what to tell a model whose reply stopped after `said`. `thought` is its reasoning in all rounds."""
-    shown, parts = text_to_show(said, context), []
-    if shown and shown != said.text:
-        parts.append(wording.ONLY_THE_END.format(number=len(context.messages) + 1))
-    if thought.strip() and not shown:
-        # Templates drop the reasoning of a message that another follows, so it is quoted.
-        end = context.counter.clip(thought, int(context.budget.room * _THOUGHT_SHARE), keep="end")
-        quote = quoting.quoted(end if end == thought else f"… {_from_a_boundary(end)}")
-        parts.append(wording.THOUGHT_SO_FAR.format(thought=quote))
+def notice(said: Message, context: Context) -> str:
+    """Return what to tell a model whose reply stopped after `said`, which has the text and reasoning of all rounds."""
+    text, thought, so_far = said.text.rstrip(), said.reasoning.strip(), ""
+    if text:
+        end = _end_of(text, _TEXT_SHARE, context)
+        template = wording.WRITTEN_SO_FAR if end == text else wording.WRITTEN_LAST
+        so_far = template.format(number=len(context.messages) + 1, text=quoting.fenced(quoting.inert(end)))
+    elif thought:
+        end = _end_of(thought, _THOUGHT_SHARE, context)
+        so_far = wording.THOUGHT_SO_FAR.format(thought=quoting.quoted(end if end == thought else f"… {end}"))
     if said.calls:
-        parts.append(wording.CALL_AGAIN.format(tool=quoting.inline(said.calls[-1].name)[:60]))
-    elif not shown:
-        parts.append(wording.GO_ON_THINKING)
-    else:
+        next_step = wording.CALL_AGAIN.format(tool=quoting.inline(said.calls[-1].name)[:60])
+    elif text:
         # Words that are said twice can be taken out, whereas a space that is lost at the join cannot be put back.
-        words = shown if len(shown) <= _LAST_WORDS else _from_a_boundary(shown[-_LAST_WORDS:])
-        return f"{wording.CUT_OFF.format(rest=' '.join([*parts, wording.GO_ON_WRITING]))}\n{quoting.inert(words)}"
-    return wording.CUT_OFF.format(rest=" ".join(parts).replace("\n ", "\n"))
+        words = text if len(text) <= _LAST_WORDS else _from_a_boundary(text[-_LAST_WORDS:])
+        next_step = wording.GO_ON_WRITING.format(words=quoting.inert(words))
+    else:
+        next_step = wording.GO_ON_THINKING
+    return wording.CUT_OFF.format(rest=so_far + next_step)
+
+
+def _end_of(text: str, share: float, context: Context) -> str:
+    end = context.counter.clip(text, int(context.budget.room * share), keep="end")
+    return end if end == text else _from_a_boundary(end)
 
 
 def _from_a_boundary(end: str) -> str:

@@ -78,10 +78,13 @@ NEW_DATE = "[The date is now {date}.]"
 
 # Within a reply. A small model does what it read last, so each of these ends with what to do.
 CUT_OFF = "[Your last attempt to reply was cut off, as the context window was full. There is room again. {rest}]"
-ONLY_THE_END = "Only its end is shown above; all of it was delivered, and is kept as m{number}."
+WRITTEN_SO_FAR = "This much of it was delivered:\n{text}\n"
+WRITTEN_LAST = "All that you wrote was delivered, and is kept as m{number}. It ended:\n{text}\n"
 THOUGHT_SO_FAR = "Your thinking had reached this point:\n{thought}\n"
 GO_ON_THINKING = "Do not start again. Finish your thought briefly, and carry on with the task."
-GO_ON_WRITING = "Do not start again. Begin with its last words, which follow, and write the rest."
+GO_ON_WRITING = (
+    "Do not start again. Begin your reply with its last words, and write the rest. Those words are:\n{words}\n"
+)
 CALL_AGAIN = (
     "Your {tool} call was not finished, so nothing was run. Make the call again now, one call at a time. "
     "If it is long, do the work in several shorter calls."
