@@ -159,7 +159,12 @@ class Relay(ABC):
         words = self._catch_up()
         if self.round.text:
             self._seam = None
-        return words + b"".join([show() for show in self._held_calls])
+        return words + self.held_calls()
+
+    def held_calls(self) -> bytes:
+        """Send as much of the round's calls as has come."""
+        held, self._held_calls = self._held_calls, []
+        return b"".join([show() for show in held])
 
     def withhold(self, is_last: bool = False) -> bytes:
         """End a round without its calls. Unless it `is_last`, the next one takes up its text."""

@@ -123,6 +123,7 @@ class _Reply:
     def __init__(self, sent: Conversation, view: View) -> None:
         self._sent = sent
         self._relay = sent.dialect.relay(sent.request, HIDDEN_TOOLS if view.offers_hidden_tools else ())
+        self._relay.waits_for_last_round = sent.request.structured and view.offers_hidden_tools
         self._chunks: list[Chunk] = []
         self._waited = 0
         kind = "text/event-stream" if sent.request.stream else "application/json"
@@ -156,15 +157,16 @@ class _Reply:
             for pause, data in answer.chunks:
                 self._waited += pause
                 if self._sent.request.stream:
-                    self._write(self._relay.event(data))
+                    self._write(self._relay.event(data) + self._relay.held_calls())  # that release held none back
                 elif answer.end == "complete":
                     self._relay.whole(data)
         except _MISSHAPEN as error:
             raise ServerError(f"The model server's answer is not in the API's shape: {error!r}") from error
         if answer.end != "complete":
             raise ServerError(answer.failure)
-        if not self._relay.round.complete:
+        if not self._relay.answer.complete:
             raise ServerError("The model server ended its answer before it was complete.")
+        self._write(self._relay.release())
 
     def _write(self, data: bytes) -> None:
         if data:

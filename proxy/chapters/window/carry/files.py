@@ -131,7 +131,9 @@ def _pieces(passage: _Passage, turns: int, work: Work) -> Iterator[_Piece]:
 
     def piece(span: range, number: int, weight: float) -> _Piece:
         size = work.counter.text("\n".join(lines[span.start : span.stop]))
-        return _Piece(passage, span, weight * work.recency(number, _HALF_LIFE * max(1, turns)) / (size / 1000 + 0.1) ** 0.5)
+        return _Piece(
+            passage, span, weight * work.recency(number, _HALF_LIFE * max(1, turns)) / (size / 1000 + 0.1) ** 0.5
+        )
 
     for number, edited in passage.edits:
         yield piece(range(max(0, edited.start - _AROUND), min(len(lines), edited.stop + _AROUND)), number, 1)
