@@ -1,19 +1,23 @@
 """`forget` and `prune`, while the proxy runs."""
 
 import sqlite3
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
 import zstandard
 
 from chapters.cli import output
+from chapters.features import forgetting
 from chapters.search import index
 from chapters.store import lineage, links
 from chapters.store.database import Store
 from tests.cli.running import ids, report, run
-from tests.support.chat import SYSTEM, log_text, recalls, says, step, steps, system, user
+from tests.support.chat import SYSTEM, Harness, log_text, recalls, says, step, steps, system, user
 from tests.support.model import Reply
+from tests.support.process import wait_until
 
 pytestmark = pytest.mark.model(window=8192)
 
@@ -100,6 +104,31 @@ def test_forgetting_a_branch_leaves_the_trunk_its_pending_recall(harness, store)
 
     assert holding(store) == []
     assert "chapters_recall" in str(harness.ask([*asked, says("4417."), user("Thanks.")]).prompt[-5:])
+    assert report(store, "verify")["ok"]
+
+
+def test_forgetting_beside_a_busy_proxy_needs_no_rewrite(harness, proxy, store, monkeypatch):
+    monkeypatch.setattr(forgetting, "_QUICKLY_COPIED", 0)
+    harness.play([SYSTEM, *PRIVATE])
+    [private] = ids(store)
+    index.catch_up(Store(store))
+    stop, outcomes = threading.Event(), []
+
+    def keep_asking():
+        with Harness(proxy.url) as other:
+            while not stop.is_set():
+                outcomes.append(other.ask([SYSTEM, user(f"Look at part {len(outcomes)}."), *steps(2)]))
+
+    with ThreadPoolExecutor() as pool:
+        asking = [pool.submit(keep_asking) for _ in range(2)]
+        try:
+            wait_until(lambda: outcomes)
+            run(store, "forget", private)
+        finally:
+            stop.set()
+    assert not any(each.result() for each in asking) and all(outcome.ok for outcome in outcomes)
+    assert holding(store) == []
+    assert "locked" not in proxy.log()
     assert report(store, "verify")["ok"]
 
 

@@ -20,11 +20,10 @@ def remove(
     dry_run: bool,
     yes: bool,
     as_json: bool,
-    always_compact: bool = False,
+    even_if_none: bool = False,
 ) -> None:
     """Confirm a removal and carry it out. `store` is read-only, and is opened for writing only after that."""
-    from chapters.features.sharing.state import clear_forgotten
-    from chapters.search import index
+    from chapters.features.forgetting import forget
     from chapters.store import removal
     from chapters.store.database import Store
 
@@ -35,12 +34,8 @@ def remove(
     outcome = removal.plan(store, names)
     if chosen and not (dry_run or yes) and output.can_ask():
         click.confirm(f"Remove {_amount(outcome)} for good?", abort=True, err=True)
-    if not dry_run and (chosen or always_compact):
-        writable = Store(store.root)
-        outcome = removal.remove(writable, names, index.remove)
-        removal.compact(writable)
-        clear_forgotten(writable)
-        index.catch_up(writable)
+    if not dry_run and (chosen or even_if_none):
+        outcome = forget(Store(store.root), chosen)
     if as_json:
         output.print_json({"dry_run": dry_run, **asdict(outcome)})
         return

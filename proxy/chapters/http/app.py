@@ -23,6 +23,7 @@ from chapters.http.routing import engine_of, path_of
 from chapters.http.taping import TapedRoutes
 from chapters.http.writer import CutShortError
 from chapters.settings import Settings, validated
+from chapters.store import erasure
 from chapters.tapes import serving
 from chapters.tapes.deck import Deck
 
@@ -44,6 +45,7 @@ def app_for(settings: Settings, transport: Transport | None, deck: Deck | None =
     deck = deck or serving.deck_for(settings)
     tape = TapedRoutes(deck, settings, ModelRoutes()) if deck else None
     engine = Engine(settings, serving.ServerSide(deck, settings, transport or PooledTransport()) if deck else transport)
+    erasure.prepare(engine.store)
     engine.addons += addons_for(engine)
     own = [*_OPEN_ROUTES, *reports.ROUTES, *api.ROUTES, *steering.ROUTES]
     routes = [*own, Route("/{path:path}", tape or ModelRoutes())]

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from chapters.errors import StoreError
-from chapters.search import notes
+from chapters.search import merging, notes
 from chapters.search.words import inner, scope_word, spaced
 from chapters.store import lineage
 from chapters.store.database import Store
@@ -21,7 +21,8 @@ MESSAGES = """SELECT m.id, conversation, number, owner, project, dialect, body
 _PIECE = 1 << 16  # characters; also about the most that one transaction indexes
 _ROW_COST = 200  # characters that take as long to index as a row does
 _OVERLAP = 256  # so that a word or phrase at the edge is whole in one of the two
-_MOST_REMOVED = 5000  # messages; taking out more would keep the server waiting, which rebuilding does not
+_MOST_REMOVED = 5000  # messages; past this and half of the index, it is quicker to index the rest again
+_REMOVED_AT_ONCE = 50
 
 
 class _Piece(NamedTuple):
@@ -63,26 +64,38 @@ def catch_up(store: Store) -> int:
 
 
 def remove(store: Store, messages: Collection[int]) -> None:
-    """Leave no word of these messages, which must still be stored, in the index."""
+    """Take these messages, which must still be stored, out of the index. Their words linger until `purging`."""
     notes.forget(store, messages)
-    if len(messages) > _MOST_REMOVED:
-        return clear(store)
-    with store.transaction() as connection:
-        for message in sorted(messages):  # FTS5 writes to the disk each time that ids go down
-            bounds = [message * PIECES, (message + 1) * PIECES - 1]
-            indexed = dict(
-                map(tuple, store.all("SELECT id, checksum FROM search_pieces WHERE id BETWEEN ? AND ?", bounds))
-            )
-            rows = store.all(f"{MESSAGES} WHERE m.id = ?", [message]) if indexed else []
-            pieces = [piece for row in rows for piece in _pieces(store, row) if piece.id in indexed]
+    with store.transaction():
+        list(withdrawing(store, messages))
+
+
+def withdrawing(store: Store, messages: Collection[int]) -> Iterator[None]:
+    """Take messages out of the index, in a small transaction for each item taken."""
+    indexed = [message for message in sorted(messages) if _checksums(store, message)]
+    if len(indexed) > max(_MOST_REMOVED, store.one("SELECT count(*) FROM search_pieces")[0] // 2):
+        clear(store)
+        return
+    for start in range(0, len(indexed), _REMOVED_AT_ONCE):  # in order, since FTS5 writes each time that ids go down
+        batch = indexed[start : start + _REMOVED_AT_ONCE]
+        rows = (row for message in batch for row in store.all(f"{MESSAGES} WHERE m.id = ?", [message]))
+        pieces = [piece for row in rows for piece in _pieces(store, row)]
+        with store.transaction() as connection:
+            checksums = {piece: crc for message in batch for piece, crc in _checksums(store, message).items()}
+            held = [piece for piece in pieces if piece.id in checksums]
             # FTS5 removes a row by being given its words again. Any other words would leave some behind.
-            if {piece.id: piece.checksum for piece in pieces} != indexed:
-                return clear(store)
+            if {piece.id: piece.checksum for piece in held} != checksums:
+                clear(store)
+                return
             delete = "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)"
-            connection.executemany(delete, (piece[:2] for piece in pieces))
-            connection.execute("DELETE FROM search_pieces WHERE id BETWEEN ? AND ?", bounds)
-        connection.execute("INSERT INTO search (search) VALUES ('optimize')")  # until now they were only marked
-    return None
+            connection.executemany(delete, (piece[:2] for piece in held))
+            connection.executemany("DELETE FROM search_pieces WHERE id = ?", ([piece.id] for piece in held))
+        yield
+
+
+def purging(store: Store) -> Iterator[None]:
+    """Erase the words of the messages that were taken out, a little for each item taken."""
+    return merging.steps(store, "search")
 
 
 def clear(store: Store) -> None:
@@ -140,6 +153,12 @@ def _batches(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _checksums(store: Store, message: int) -> dict[int, int]:
+    """The checksum of each of a message's indexed pieces, by the piece's id."""
+    bounds = [message * PIECES, (message + 1) * PIECES - 1]
+    return dict(map(tuple, store.all("SELECT id, checksum FROM search_pieces WHERE id BETWEEN ? AND ?", bounds)))
 
 
 def _exists(store: Store, message: int) -> bool:

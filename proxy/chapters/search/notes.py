@@ -8,12 +8,11 @@ import logging
 import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, repeat
 
 import msgspec
 
 from chapters.errors import ChaptersError
-from chapters.search import words
+from chapters.search import merging, words
 from chapters.store import chapters, labels, portable
 from chapters.store.database import Store
 from chapters.store.labels import Labels
@@ -22,7 +21,6 @@ from chapters.window.view import Chapter
 log = logging.getLogger(__name__)
 
 _QUICK = 1 << 18  # bytes of an artifact that can be redacted without holding up a stream
-_PAGES = 100
 _LABELLED = "SELECT * FROM notes WHERE project = ? AND labels IS NOT NULL"
 _UNNOTED = """SELECT h.*, c.owner, c.project FROM unnoted u CROSS JOIN chapters h ON h.id = u.chapter
     CROSS JOIN conversations c ON c.id = h.conversation LIMIT 1"""
@@ -110,13 +108,7 @@ def purge(store: Store) -> None:
 
 def purging(store: Store) -> Iterator[None]:
     """Erase the words of removed notes, which FTS5 has only marked, a little for each item taken."""
-    for pages in chain([-_PAGES], repeat(_PAGES)):
-        with store.transaction() as connection:
-            before = connection.total_changes
-            connection.execute("INSERT INTO note_search (note_search, rank) VALUES ('merge', ?)", [pages])
-            if connection.total_changes - before < 2:
-                return
-        yield
+    return merging.steps(store, "note_search")
 
 
 def pulled_labels(store: Store, project: str, name: str) -> list[sqlite3.Row]:

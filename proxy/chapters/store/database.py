@@ -23,6 +23,8 @@ from chapters.store.locking import PATIENCE, WriteLock
 DATABASE = "store.db"
 TAPE_MISSES = "tape-misses.jsonl"
 DRAFTS = f"{DATABASE}-drafts"  # the folder for files while they are being written
+# Records that every deletion has been zeroed, since the database was made or last rewritten.
+MARK_ZEROED = "INSERT OR REPLACE INTO meta VALUES ('zeroed', 'yes')"
 _OURS = (".gitignore", f"{DATABASE}*", "artifacts", "chapters", "rules", "mirrors", "backups", TAPE_MISSES)
 _SYNCED_AT_ONCE = 16  # files; the disk then serves them all with one flush
 _SIGNS_OF_USE = (f"{DATABASE}-wal", "chapters/*/c[0-9]*-m*.md", f"artifacts/??/{'?' * 64}")
@@ -170,6 +172,7 @@ class Store:
             connection.row_factory = sqlite3.Row
             # A killed process loses nothing; a power cut may lose the last requests, which the harness sends again.
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA secure_delete = ON")
             self._local.connection = connection
         return self._local.connection  # type: ignore[no-any-return]
 
@@ -241,6 +244,7 @@ def _build(path: Path) -> None:
     try:
         connection.executescript("\n".join(["BEGIN;", *(script.read_text("utf-8") for script in scripts)]))
         connection.execute("INSERT INTO meta VALUES ('salt', ?)", [secrets.token_hex(16)])
+        connection.execute(MARK_ZEROED)
         connection.execute("PRAGMA user_version = 1")
         migrations.apply(connection)
         connection.execute("UPDATE meta SET value = ? WHERE name = 'fingerprint'", [max(FINGERPRINTS)])

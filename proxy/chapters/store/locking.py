@@ -7,6 +7,7 @@ for that lock until it has been free, so that each request does not pay again.
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +55,11 @@ class WriteLock:
         finally:
             _set_timeout(connection, PATIENCE)
         self._database_wait = _FOR_OTHER_PROGRAMS
+
+
+def give_way() -> None:
+    """Pause between the steps of a long job, so that another process that is polling for the lock gets it."""
+    time.sleep(3 * _POLL)
 
 
 def _set_timeout(connection: sqlite3.Connection, seconds: float) -> None:

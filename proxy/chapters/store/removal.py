@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from chapters.errors import StoreError
 from chapters.store.database import TAPE_MISSES, Store
 from chapters.window.view import artifact_path
 
@@ -35,7 +34,7 @@ def plan(store: Store, conversations: Collection[str]) -> Removal:
 
 
 def remove(store: Store, conversations: Collection[str], unindex: Callable[[Store, list[int]], None]) -> Removal:
-    """Remove the conversations, all or none. Their text lingers in the database's free pages until `compact`.
+    """Remove the conversations, all or none. Copies of their text linger in the database until `erasure.erase`.
 
     `unindex` is `search.index.remove`. It is given the ids of the messages that go, while they are still stored.
     """
@@ -61,17 +60,11 @@ def remove(store: Store, conversations: Collection[str], unindex: Callable[[Stor
     return _summary(conversations, fates)
 
 
-def compact(store: Store) -> None:
-    """Write the database afresh and empty its log, so that nothing deleted is left in either."""
-    again = "Deleted text may still be in the database's files. `chapters prune`, with no age, clears it."
-    try:
-        with store.write_lock():
-            store.all("VACUUM")
-            busy = store.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]
-    except StoreError as error:
-        raise StoreError(f"{error}. {again}") from error
-    if busy:
-        raise StoreError(f"Another program is still reading the store. {again}")
+def doomed_messages(store: Store, conversations: Collection[str]) -> list[int]:
+    """The ids of the messages that `remove` would delete, in order."""
+    fates, query = _fates(store, conversations), "SELECT id, key FROM messages WHERE conversation = ?"
+    rows = (row for name in conversations for row in store.all(query, [name]))
+    return sorted(row["id"] for row in rows if fates.get(row["key"], "") is None)
 
 
 def _fates(store: Store, conversations: Collection[str]) -> dict[bytes, str | None]:

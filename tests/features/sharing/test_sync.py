@@ -13,7 +13,7 @@ from chapters.errors import ChaptersError
 from chapters.features.sharing import link, remote, state
 from chapters.redaction import secrets_in
 from chapters.search import index
-from chapters.store import frontmatter, portable, removal, rules
+from chapters.store import erasure, frontmatter, portable, removal, rules
 from tests.features.support import BRANCH, PROJECT, TOKEN, Machine, bare, every_object, git, paths, work
 from tests.redaction.examples import BEGIN, END, KEY_LINES, PLACES, RANDOM, TOKENS
 from tests.support.chat import call, log_text, result, says, step, user
@@ -347,14 +347,15 @@ def test_a_forgotten_conversation_is_withdrawn(here, there, server, repository):
     assert b"zanzibar" in every_object(here.link.mirror)
 
     removal.remove(here.store, [name], index.remove)
+    list(index.purging(here.store))
     state.clear_forgotten(here.store)
-    removal.compact(here.store)
+    erasure.erase(here.store)
     assert not here.link.mirror.exists()
     assert not [file for file in here.store.root.rglob("*") if file.is_file() and b"zanzibar" in file.read_bytes()]
     assert here.state.waiting == 1
     assert (here.sync().withdrawn, there.sync().removed) == (2, 2)
     assert "Nothing matches" in there.ask(query="zanzibar")
-    removal.compact(there.store)
+    erasure.erase(there.store)
     assert b"zanzibar" not in (there.store.root / "store.db").read_bytes()
     for machine in (here, there):
         machine.sync()

@@ -27,7 +27,7 @@ def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool
 
     store = Store(settings.store_path, readonly=True)
     old = [] if older_than is None else catalog.prunable(store, time.time() - _seconds(older_than), settings.project)
-    remove(store, old, dry_run, yes, as_json, always_compact=older_than is None)
+    remove(store, old, dry_run, yes, as_json, even_if_none=older_than is None)
 
 
 def _seconds(age: str) -> float:
