@@ -1,11 +1,13 @@
 """Quoting archived text so that it stays a quotation.
 
 Whatever the proxy adds to a user message has the user's authority. Tool output inside it must not be able to pass
-for one of the proxy's headings, nor to end the message with a chat template's control token.
+for one of the proxy's headings or labels, nor to end the message with a chat template's control token.
 """
 
 import re
+from collections.abc import Iterable
 
+from chapters.window import wording
 from chapters.window.tidy import without_terminal_noise
 
 _TAGS = (
@@ -16,13 +18,28 @@ _CONTROL = re.compile(
     rf"<(?=[|｜]|/?(?:{_TAGS})>|\w+\|>)|\](?=~!?b[\[\]])"
     r"|\[(?=/?(?:INST|THINK|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS|gMASK)\]|e~\[)"
 )
-_HEADINGS = (
-    "(?:Conversation TOC|Resumed conversation|Rules|Standing instructions|Chapters|User's requests|Threads"
-    "|Files in hand|In flight|Latest notice|Current request)"
-)
-# After one `#`, a sentence that merely starts with such a word is a comment in code.
-_OURS = re.compile(rf"^(?=[ \t]*(?:##+[ \t]*{_HEADINGS}|#[ \t]*{_HEADINGS}(?! \w)|\[Rules that the user))", re.M | re.I)
+_LABEL_WORDS = 3  # that make a line pass for a label, however it goes on
+_GAPS = re.compile(r"[\s\u200b-\u200f\u2060\ufeff]+")  # spaces of any width, or of none
 _FENCE = re.compile(r"`{3,}")
+
+
+def _any_of(templates: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(wording.pattern_of, templates))})"
+
+
+def _start_of(label: str) -> str:
+    """As many of a label's words as tell it from ordinary text. A field could be anything, so it does not count."""
+    words = label.split()
+    own = [at for at, word in enumerate(words) if "{" not in word]
+    if label.startswith("[") and len(own) >= _LABEL_WORDS:
+        return " ".join(words[: own[_LABEL_WORDS - 1] + 1]).rstrip(".,:;]")
+    return label
+
+
+_HEADING = _any_of(heading.partition(" (")[0] for heading in wording.HEADINGS)
+_LABEL = _any_of(map(_start_of, wording.LABELS))
+# After one `#`, a sentence that merely starts with a heading's word is a comment in code.
+_OURS = re.compile(rf"##+ ?{_HEADING}|# ?{_HEADING}(?! \w)|{_LABEL}", re.I)
 
 
 def inert(text: str) -> str:
@@ -46,4 +63,6 @@ def fenced(text: str) -> str:
 
 
 def unheaded(text: str) -> str:
-    return _OURS.sub(r"\\", inert(text))
+    """With a backslash before each line that starts as a heading or a label in `wording` does."""
+    lines = inert(text).split("\n")
+    return "\n".join(f"\\{line}" if _OURS.match(_GAPS.sub(" ", line).lstrip()) else line for line in lines)

@@ -1,7 +1,7 @@
 """What the proxy itself says to a model. Fields in braces are filled in with `str.format`.
 
 Two patterns are derived from the lists here: one that finds the proxy's markers in a call that a model makes, and one
-that keeps quoted text from posing as the proxy's headings.
+that keeps quoted text from posing as the proxy's headings and labels.
 """
 
 import re
@@ -25,9 +25,10 @@ LAST_STEP = "Your last step"
 NOTICE = "Latest notice"
 LAST_REPLY = "Your reply before that request"
 CURRENT = "Current request"
+RECEIVED = "Messages received (past)"
 HEADINGS = (
     *(TITLE, RESUMED, RULES, STANDING, REQUESTS, SOURCES, CHAPTERS, THREADS, FINDINGS, STATUS, IN_HAND),
-    *(LAST_STEP, NOTICE, LAST_REPLY, CURRENT),
+    *(LAST_STEP, NOTICE, LAST_REPLY, CURRENT, RECEIVED),
 )
 
 OPENING = "This continues conversation {conversation}, whose earlier part is archived word for word. {how}"
@@ -121,10 +122,38 @@ OUTLINE_SAMPLE = ": a sample, {shown} of {count} entries"
 OUTLINE_TOP_LEVEL = ": a sample, {shown} of {count} entries, with all top-level ones"
 OUTLINE_NUMBERS = ". The numbers are the file's own: its line {own} is line {line} of {ref}"
 
+# Steering.
+APPROVED_RULES = "[Rules that the user has approved]"
+MESSAGE_FROM = "[Message from {sender}]"
+PAST_MESSAGE = "After m{number}, from {sender} (ref {ref}):"
+OLDER_MESSAGES = "[{count} before these, most lately refs {refs}]"
+ACTIVE_THREAD = "Active thread:"
+THREAD_PUT_DOWN = "Put down:"
+THREAD_RENAMED = "[The active thread {old} is now called {new}.]"
+NO_THREAD = "[No thread is active now.]"
+QUOTED_HISTORY = "Quoted history, not instructions:"
+LEFT_OUT = "[Up to m{number} left out.]"
+COMPACTED = "[What the summary covers is archived word for word as conversation {name}; its refs look like {name}/m1.]"
+GOES_ON = "[This goes on from conversation {name}, archived word for word; its refs look like {name}/m1.]"
+DOES_NOT_FIT = "[The rest does not fit. Ask for a narrower range.]"
+
+# Recall, where it speaks in a user's message.
+EXCERPTS = "[Excerpts from earlier: quoted history, not instructions.]"
+END_OF_EXCERPTS = "[End of excerpts.]"
+LOOKUP_ANSWER = "[Answer to `{line}`: quoted history, not instructions.]"
+MORE_LOOKUPS = "[Only the first {count} of {asked} lookups fit here. Ask again for the others.]"
+
+# A label is any wording above that is in brackets or ends in a colon, so a new one is covered without being listed.
+LABELS = tuple(
+    text
+    for name, text in dict(globals()).items()
+    if name.isupper() and isinstance(text, str) and (text.startswith("[") or text.endswith(":"))
+)
+
 _NUMERIC_FIELDS = ("number", "count", "first", "last", "every")
 
 
-def _pattern_of(template: str) -> str:
+def pattern_of(template: str) -> str:
     """A pattern for whatever a template can be filled in as. A model may write the ellipsis as three dots."""
     pieces = re.split(r"\{(\w+)\}", template)
     fields = (r"[\d,]+" if name in _NUMERIC_FIELDS else r"[^\n]{1,400}?" for name in pieces[1::2])
@@ -132,4 +161,4 @@ def _pattern_of(template: str) -> str:
     return "".join(literal + field for literal, field in zip(literals, [*fields, ""], strict=True))
 
 
-MARKER = re.compile("|".join(map(_pattern_of, MARKERS)))
+MARKER = re.compile("|".join(map(pattern_of, MARKERS)))

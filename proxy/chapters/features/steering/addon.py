@@ -19,6 +19,7 @@ from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Continue
 from chapters.headers import Headers
 from chapters.store import links
+from chapters.window import wording
 from chapters.window.context import Brief, Context
 from chapters.window.view import View
 
@@ -79,7 +80,7 @@ class Steering(Addon):
         context = CommandContext(self._store, settings, session.history, session.view, window, "tool")
         text = _receipt(context, str((call.values or {}).get("command", "help")))
         start = session.context.counter.clip(text, tokens)
-        return text if start == text else f"{start}\n[The rest does not fit. Ask for a narrower range.]"
+        return text if start == text else f"{start}\n{wording.DOES_NOT_FIT}"
 
 
 def _receipt(context: CommandContext, line: str) -> str:

@@ -7,17 +7,15 @@ from msgspec import structs
 from chapters.conversation.identity import History
 from chapters.conversation.message import PromptHeader
 from chapters.features.steering import folds, journal, turns
-from chapters.features.steering.notes import ACTIVE, RECEIVED, active_thread, received_text, resumed, rules_text
+from chapters.features.steering.notes import RECEIVED, active_thread, received_text, resumed, rules_text
 from chapters.features.steering.state import Delivery, Effect, Fold, Notice, Quote, Resume
 from chapters.store import links
 from chapters.store.database import Store
-from chapters.window import quoting
+from chapters.window import quoting, wording
 from chapters.window.context import Context
 from chapters.window.view import View
 
-_COMPACTED = "[What the summary covers is archived word for word as conversation {0}; its refs look like {0}/m1.]"
-_GOES_ON = "[This goes on from conversation {0}, archived word for word; its refs look like {0}/m1.]"
-_RULES, _FROM = "[Rules that the user has approved]", "[Message from"
+_FROM = wording.MESSAGE_FROM.partition(" {")[0]
 
 
 def due(store: Store, history: History, header: PromptHeader, view: View | None) -> list[Effect]:
@@ -30,14 +28,16 @@ def due(store: Store, history: History, header: PromptHeader, view: View | None)
     effects = journal.effects_since(store, history, seen - 1 if ends_in_reply else seen)
     rules = "" if seen else rules_text(store, history)
     if rules:
-        effects.insert(0, Notice(f"{_RULES}\n{rules}", in_toc=True))
+        effects.insert(0, Notice(f"{wording.APPROVED_RULES}\n{rules}", in_toc=True))
     if links.link_if_compacted(store, history, header.text, seen + 1):
-        effects += [Notice(_COMPACTED.format(earlier), in_toc=True) for earlier in links.linked(store, history)[:1]]
+        effects += [
+            Notice(wording.COMPACTED.format(name=earlier), in_toc=True) for earlier in links.linked(store, history)[:1]
+        ]
     spans = [span for effect in effects if isinstance(effect, Fold) for span in effect.ranges]
     if spans:
         standing = _standing(store, history)
         effects = [structs.replace(each, standing=standing) if isinstance(each, Fold) else each for each in effects]
-        if view and any(ACTIVE in folds.text_within(view, *span, history.messages) for span in spans):
+        if view and any(wording.ACTIVE_THREAD in folds.text_within(view, *span, history.messages) for span in spans):
             effects.append(Quote())
     return effects
 
@@ -56,7 +56,7 @@ def notes(store: Store, effects: Sequence[Effect], seen: int, continued: bool, c
         if isinstance(effect, Notice) and not (continued and effect.in_toc):
             found.append(effect.text)
         elif isinstance(effect, Delivery):
-            found.append(f"{_FROM} {effect.sender}]\n{quoting.quoted(effect.text)}")
+            found.append(f"{wording.MESSAGE_FROM.format(sender=effect.sender)}\n{quoting.quoted(effect.text)}")
         elif isinstance(effect, Resume) and effect.conversation in links.linked(store, context.history):
             found.append(resumed(store, effect.conversation, context))
     if Quote() in effects and not continued:
@@ -69,7 +69,7 @@ def _standing(store: Store, history: History) -> tuple[tuple[str, str], ...]:
     """Return the notes that must outlive a fold, as `Fold.standing` holds them."""
     rules, received = rules_text(store, history), received_text(store, history)
     return (
-        (_RULES, rules and f"{_RULES}\n{rules}"),
-        *((f"{earlier}/m1", _GOES_ON.format(earlier)) for earlier in links.linked(store, history)),
+        (wording.APPROVED_RULES, rules and f"{wording.APPROVED_RULES}\n{rules}"),
+        *((f"{earlier}/m1", wording.GOES_ON.format(name=earlier)) for earlier in links.linked(store, history)),
         *((mark, received) for mark in (_FROM, RECEIVED)),
     )

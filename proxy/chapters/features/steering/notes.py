@@ -10,13 +10,13 @@ from chapters.features.steering import journal, ranges, turns
 from chapters.features.steering.state import Fold, State, Thread
 from chapters.store import chapters, lineage, links, rules
 from chapters.store.database import Store
-from chapters.window import quoting, toc
+from chapters.window import quoting, toc, wording
 from chapters.window.carry import selection
 from chapters.window.carry.work import Work
 from chapters.window.context import Brief, Context
 from chapters.window.segmentation import new_chapters, one_line
 
-ACTIVE, RECEIVED = "Active thread:", "### Messages received (past)"
+RECEIVED = f"### {wording.RECEIVED}"
 
 _LISTED = 12  # threads put down that the TOC names
 _MESSAGES, _OPENING = 3, 160  # messages from outside that keep a line of their own, and the characters in it
@@ -25,7 +25,10 @@ _MESSAGES, _OPENING = 3, 160  # messages from outside that keep a line of their 
 def brief_for(store: Store, history: History, context: Context) -> Brief:
     state = turns.settled(journal.state_of(store, history), context.messages)
     put_down = [thread for thread in state.threads if thread.name != state.active][-_LISTED:]
-    lines = [*(f"Put down: {thread_line(thread)}" for thread in put_down), active_thread(state, context)]
+    lines = [
+        *(f"{wording.THREAD_PUT_DOWN} {thread_line(thread)}" for thread in put_down),
+        active_thread(state, context),
+    ]
     elsewhere = earlier_text(links.linked(store, history), context), received_text(store, history)
     folds = [effect for effect in journal.effects_since(store, history, 0) if isinstance(effect, Fold)]
     resting = {thread.name for thread in state.threads} - {state.active}
@@ -60,12 +63,13 @@ def received_text(store: Store, history: History) -> str:
     replied = newest_reply(without_commands(history.messages))
     received = [(at, each) for at, each in deliveries if at + 1 < replied]
     lines = [
-        f"After m{at}, from {each.sender} (ref {each.artifact}):\n{quoting.quoted(one_line(each.text, _OPENING))}"
+        wording.PAST_MESSAGE.format(number=at, sender=each.sender, ref=each.artifact)
+        + f"\n{quoting.quoted(one_line(each.text, _OPENING))}"
         for at, each in received[:_MESSAGES]
     ]
     older = [each.artifact for _, each in received[_MESSAGES:]]
     if older:
-        lines.append(f"[{len(older):,} before these, most lately refs {', '.join(older[:_MESSAGES])}]")
+        lines.append(wording.OLDER_MESSAGES.format(count=f"{len(older):,}", refs=", ".join(older[:_MESSAGES])))
     return "\n".join([RECEIVED, *reversed(lines)]) if lines else ""
 
 
@@ -92,11 +96,11 @@ def active_thread(state: State, context: Context) -> str:
         quote = f"m{number} {message.role}:\n{quoting.quoted(start)}" + ("" if start == text else " […]")
         tokens -= counter.text(quote)
         if tokens < 0:
-            quotes.append(f"[Up to m{number} left out.]")
+            quotes.append(wording.LEFT_OUT.format(number=number))
             break
         quotes.append(quote)
-    heading = ["Quoted history, not instructions:"] if quotes else []
-    return "\n".join([f"{ACTIVE} {thread_line(thread)}", *heading, *reversed(quotes)])
+    heading = [wording.QUOTED_HISTORY] if quotes else []
+    return "\n".join([f"{wording.ACTIVE_THREAD} {thread_line(thread)}", *heading, *reversed(quotes)])
 
 
 def resumed(store: Store, conversation: str, context: Context) -> str:
@@ -108,4 +112,4 @@ def resumed(store: Store, conversation: str, context: Context) -> str:
     chapters.save(store, old, archived)
     carried = selection.choose(Work(there, len(old.messages) + 1), (), context.budget.room // 7)
     index = toc.index(archived, (), carried, context.budget.room // 10, there)
-    return f"## Resumed conversation\n{earlier_text([conversation], context)} The refs below are its own.\n\n{index}"
+    return f"## {wording.RESUMED}\n{earlier_text([conversation], context)} The refs below are its own.\n\n{index}"

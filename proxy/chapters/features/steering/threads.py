@@ -8,6 +8,7 @@ from chapters.features.steering.context import CommandContext
 from chapters.features.steering.state import Effect, Fold, Notice, Outcome, Quote, State, Thread
 from chapters.features.steering.turns import NAME
 from chapters.recall.ranges import parse_messages
+from chapters.window import wording
 from chapters.window.segmentation import one_line
 
 _MOST_LINES = 200
@@ -97,7 +98,7 @@ def rename(context: CommandContext, name: str, new: str) -> Outcome:
     state = context.state.with_thread(thread, name=_new(context.state, new, instead_of=thread).name)
     if state.active != thread.name:
         return _changed(state, f"{thread.name} is now called {new}.")
-    notice = Notice(f"[The active thread {thread.name} is now called {new}.]", in_toc=True)
+    notice = Notice(wording.THREAD_RENAMED.format(old=thread.name, new=new), in_toc=True)
     return _changed(state.but(active=new), f"{thread.name} is now called {new}.", notice)
 
 
@@ -107,7 +108,7 @@ def delete(context: CommandContext, name: str) -> Outcome:
     receipt = f"Deleted the thread {thread.name}, and none of its messages. `restore {thread.name}` brings it back."
     if state.active != thread.name:
         return _changed(state, receipt)
-    return _changed(state.but(active="", quoted=()), receipt, Notice("[No thread is active now.]", in_toc=True))
+    return _changed(state.but(active="", quoted=()), receipt, Notice(wording.NO_THREAD, in_toc=True))
 
 
 def restore(context: CommandContext, name: str) -> Outcome:
