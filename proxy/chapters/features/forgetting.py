@@ -13,7 +13,7 @@ from chapters.store.locking import give_way
 from chapters.store.removal import Removal
 from chapters.usage import live
 
-_AT_ONCE = 5000  # messages that one transaction removes, unless a single tree has more
+_AT_ONCE = 2 << 20  # bytes that one transaction removes, unless a single tree has more
 _QUIET = 60  # seconds without a request, after which a store is taken to be idle
 _QUICKLY_COPIED = 8 << 20  # bytes
 
@@ -27,7 +27,7 @@ def forget(store: Store, chosen: Sequence[Conversation]) -> Removal:
     for _ in index.withdrawing(store, removal.doomed_messages(store, [each.id for each in chosen])):
         give_way()
     messages, inherited = 0, Counter[str]()
-    for names in _batches(chosen):
+    for names in _batches(store, chosen):
         removed = removal.remove(store, names, index.remove)
         messages += removed.messages
         inherited.update(removed.inherited)
@@ -45,7 +45,7 @@ def _is_busy(store: Store) -> bool:
     return time.time() - requests.last_time(store) < _QUIET or bool((live.state(store) or {}).get("live"))
 
 
-def _batches(chosen: Sequence[Conversation]) -> Iterator[list[str]]:
+def _batches(store: Store, chosen: Sequence[Conversation]) -> Iterator[list[str]]:
     """Whole trees, since a branch would inherit the messages of a trunk that went before it."""
     trees = defaultdict(list)
     for each in chosen:
@@ -54,7 +54,7 @@ def _batches(chosen: Sequence[Conversation]) -> Iterator[list[str]]:
     size = 0
     for tree in trees.values():
         batch += [each.id for each in tree]
-        size += sum(each.length - each.fork for each in tree)
+        size += sum(removal.size_of(store, each.id) for each in tree)
         if size >= _AT_ONCE:
             yield batch
             batch, size = [], 0

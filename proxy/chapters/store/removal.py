@@ -67,6 +67,14 @@ def doomed_messages(store: Store, conversations: Collection[str]) -> list[int]:
     return sorted(row["id"] for row in rows if fates.get(row["key"], "") is None)
 
 
+def size_of(store: Store, conversation: str) -> int:
+    """About how many bytes removing a conversation would free."""
+    query = """SELECT total(length(m.body) + (
+            SELECT total(length(b.data)) FROM json_each(m.blobs) cited JOIN blobs b ON b.sha = cited.value))
+        FROM messages m WHERE m.conversation = ?"""
+    return int(store.one(query, [conversation])[0])
+
+
 def _fates(store: Store, conversations: Collection[str]) -> dict[bytes, str | None]:
     """For each of their messages, the oldest remaining branch that has it in its past, if there is one."""
     query = "SELECT key, parent FROM messages WHERE conversation = ?"
