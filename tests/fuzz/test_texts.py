@@ -6,7 +6,7 @@ import re
 from hypothesis import strategies as st
 
 from chapters.redaction import redact, redact_json
-from chapters.window import tidy
+from chapters.window import terminal, tidy
 from chapters.window.outline import landmarks
 from chapters.window.stubs import deferred
 from tests.support.chat import step, user
@@ -41,10 +41,10 @@ def test_an_outline_of_json_names_its_members(value):
     assert all(any(mark.startswith(f"$.{name[:40]}: ") for mark in marks) for name in value)
 
 
-@fuzzed(lines=st.lists(st.lists(st.text("ab [m;1", min_size=1), min_size=1, max_size=3), max_size=5))
-def test_a_terminal_is_left_with_the_last_drawing_of_each_line(lines):
-    drawn = "\n".join("\r".join(f"\x1b[1;31m{part}\x1b[0m" for part in line) for line in lines)
-    assert tidy.without_terminal_noise(drawn) == "\n".join(line[-1] for line in lines)
+@fuzzed(rows=st.lists(st.lists(st.text("ab 01,;\t./", min_size=1), min_size=1, max_size=6), max_size=5))
+def test_text_between_carriage_returns_stays_unless_it_shows_progress(rows):
+    text = "\n".join("\r".join(f"x,{part}".replace(", ", ",") + ",x" for part in row) for row in rows)
+    assert terminal.without_terminal_noise(text) == text
 
 
 @fuzzed(lines=st.lists(LINE, min_size=5, max_size=30), first=st.integers(0, 999), mark=st.sampled_from("\t→"))
@@ -52,13 +52,14 @@ def test_numbers_come_off_a_listing_and_its_lines_stay_as_they_were(lines, first
     listing = [f"{number:6}{mark}{line}" for number, line in enumerate(lines, first)]
     assert tidy.unnumbered("\n".join(listing)) == "\n".join(lines)
     expected = [listing[at] if at == 0 or (first + at) % 10 == 0 else line for at, line in enumerate(lines)]
-    assert tidy.with_fewer_numbers("\n".join(listing)).split("\n")[:-1] == expected
+    thinned = tidy.with_fewer_numbers("\n".join(listing)).split("\n")
+    assert thinned[:-1] == expected or (thinned == listing and any(map(tidy.starts_numbered, lines)))
 
 
 @fuzzed(lines=PASSAGES, seen=PASSAGES)
 def test_a_passage_that_is_left_out_is_in_the_text_that_it_points_to(lines, seen):
     at = 0
-    for line in tidy.without_repeats("\n".join(lines), [("m1", "\n".join(seen))], str).splitlines():
+    for line in tidy.without_repeats("\n".join(lines), [("m1", "\n".join(seen))], tidy.as_they_are).splitlines():
         if gap := re.fullmatch(r"\[(\d+) lines here are the same as in m1\]", line):
             assert "\n".join(lines[at - 1 : at + int(gap[1]) + 1]) in "\n".join(seen)
         else:

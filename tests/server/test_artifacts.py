@@ -120,16 +120,6 @@ def test_an_image_that_leaves_the_view_stays_in_the_store(harness, store):
     assert all(fact in handle for fact in ("image/png", "3,000 bytes", sha256(data)[:12]))
 
 
-def test_of_too_many_images_as_many_as_fit_are_shown_and_the_rest_are_named(harness, store):
-    parts, data = zip(*map(picture, range(5)), strict=True)
-    text, *shown = harness.ask([SYSTEM, user([{"type": "text", "text": "Compare these."}, *parts])]).prompt[1][
-        "content"
-    ]
-    assert shown == list(parts[:3])
-    assert text["text"].count("is not shown") == 2
-    assert {path.read_bytes() for path in artifact_files(store)} == set(data[3:])
-
-
 def test_lone_surrogates_are_replaced_in_the_view_only(harness, store):
     text = f"cut \ud83d\0\n{HUGE}"
     outcome = harness.ask([SYSTEM, user("Half \udc00 an emoji, and \\ud800."), *step(0, text)])

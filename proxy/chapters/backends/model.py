@@ -27,6 +27,7 @@ class ModelState:
 
     server: Server
     learned: int | None = None
+    most_pictures: int | None = None  # in one prompt, which also only an error reveals
     counts: FIFOCache[str, int] = field(default_factory=lambda: FIFOCache(_REMEMBERED))
 
     @property

@@ -25,14 +25,19 @@ _PROMPT = re.compile(
     r"|(?:input|prompt|input length) \((?:length )?(\d+)(?: tokens)?\)",
     re.I,
 )
+_PICTURES = re.compile(r"\bimage(?:s|\(s\)| count| items)|one image|张图|个图", re.I)
+_TOO_MANY = re.compile(r"at most|too m[au]|limit|max|up to|exceed|only|最多", re.I)
+_TOO_LARGE = re.compile(r"size|large|[kmg]i?b\b|bytes|pixel|dimension|resolution|token|rate", re.I)
+_COUNT = re.compile(r"(?<![\w.])\d{1,3}(?![\w]|\.\d)|\bone(?= image)", re.A)
 
 
 @dataclass(frozen=True)
 class Overflow:
-    """What the server let slip about its window and the prompt's size."""
+    """What the server let slip about its window and the prompt's size, or else about the `pictures` that it takes."""
 
     window: int | None
     prompt: int | None
+    pictures: int | None = None
 
 
 def overflow_in(error: ServerError) -> Overflow | None:
@@ -43,7 +48,8 @@ def overflow_in(error: ServerError) -> Overflow | None:
         and "context_length_exceeded" not in kinds
         and not _OVERFLOW.search(text)
     ):
-        return None
+        pictures = _most_pictures(text)
+        return Overflow(None, None, pictures) if pictures else None
     return Overflow(
         _number(error.details.get("n_ctx"), _WINDOW, text), _number(error.details.get("n_prompt_tokens"), _PROMPT, text)
     )
@@ -52,6 +58,14 @@ def overflow_in(error: ServerError) -> Overflow | None:
 def pool_is_full(error: ServerError) -> bool:
     """llama.cpp's slots can share one pool. When others have filled it, the window is as large as ever."""
     return "Context size has been exceeded" in str(error)
+
+
+def _most_pictures(text: str) -> int:
+    """The limit in a complaint of too many pictures, which is the smaller of the counts that it gives. Else 0."""
+    if not (_PICTURES.search(text) and _TOO_MANY.search(text)) or _TOO_LARGE.search(text):
+        return 0
+    counts = _COUNT.findall(re.sub(r"\(or defaulted to \d+\)", "", text))
+    return min((1 if count == "one" else int(count) for count in counts), default=0)
 
 
 def _number(given: object, pattern: re.Pattern[str], text: str) -> int | None:

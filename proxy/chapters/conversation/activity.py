@@ -10,9 +10,9 @@ from chapters.conversation.message import Message, ToolCall
 
 _PATHS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "target_file", "filename", "file")
 _WHOLE_TEXT = ("content", "file_text")
-_NEW_TEXT = ("new_string", "newString", "newText", "new_str", *_WHOLE_TEXT)
+_NEW_TEXT = ("new_string", "newString", "newText", "new_text", "new_str", *_WHOLE_TEXT)
 _COUNTS = frozenset(("line_count",))  # any other argument about lines means that only some are written
-_OLD_TEXT = ("old_string", "oldString", "oldText", "old_str")
+_OLD_TEXT = ("old_string", "oldString", "oldText", "old_text", "old_str")
 _SEARCHES = ("pattern", "query", "regex")
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.M)
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
@@ -63,8 +63,8 @@ class Action:
 
 
 def calls_of(message: Message) -> Sequence[ToolCall]:
-    """The calls that a reply makes."""
-    return message.calls
+    """The calls that a reply makes, in the API's own way or as text."""
+    return message.calls or (message.voice.calls if message.voice else ())
 
 
 def action_of(call: ToolCall) -> Action:
@@ -76,7 +76,9 @@ def action_of(call: ToolCall) -> Action:
     path = first_string(values, _PATHS)
     if path:
         return _file_action(call.name, path, values)
-    command = values.get("command", values.get("cmd"))
+    command, several = values.get("command", values.get("cmd")), values.get("commands")
+    if isinstance(several, list):
+        command = "\n".join(map(str, several))
     if isinstance(command, list) and command:
         command = command[-1] if len(command) == 3 and command[1] in ("-c", "-lc") else " ".join(map(str, command))
     if isinstance(command, str) and command:
@@ -108,8 +110,7 @@ def was_applied(action: Action, result: Message) -> bool | None:
     opening = result.text[:300].strip()
     for path in action.paths:
         opening = opening.replace(path, "")
-    blocks = result.rest.get("content")
-    is_error = isinstance(blocks, list) and any(isinstance(one, dict) and one.get("is_error") for one in blocks)
+    is_error = is_flagged_as_error(result)
     flag = _SUCCESS_FLAG.search(opening)
     if is_error or flag:
         return not is_error and bool(flag and flag[1].lower() == "true")
@@ -120,17 +121,29 @@ def was_applied(action: Action, result: Message) -> bool | None:
     return bool(applied) if refused or applied else None
 
 
+def is_flagged_as_error(result: Message) -> bool:
+    """Whether a result has the flag with which the Messages API marks a call that failed."""
+    blocks = result.rest.get("content")
+    return isinstance(blocks, list) and any(isinstance(one, dict) and one.get("is_error") for one in blocks)
+
+
 def newest_reply(messages: Sequence[Message]) -> int:
     """Return the number of the model's newest message, or 0 if the model has said nothing yet."""
     return next((n for n in range(len(messages), 0, -1) if messages[n - 1].from_model), 0)
 
 
 def results(messages: Sequence[Message], first: int, last: int) -> Iterator[tuple[int, ToolCall, Message]]:
-    """Each tool result from message `first` to `last`, with its number and the call that it answers."""
+    """Each tool result from message `first` to `last`, with its number and the call that it answers.
+
+    The result of a call that was written as text comes without the harness's label and status around it.
+    """
     calls: list[ToolCall] = []
     for number, message in enumerate(messages[first - 1 : last], first):
         if message.from_model:
-            calls = list(calls_of(message))
+            calls = list(message.calls)
+        elif message.voice and message.voice.answers:
+            for answer in message.voice.answers:
+                yield number, answer.call, message.but(text=message.text[answer.start : answer.end])
         elif message.role == "tool":
             call = next((one for one in calls if one.id == message.call_id), None)
             if call:

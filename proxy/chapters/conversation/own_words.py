@@ -12,6 +12,7 @@ from chapters.harnesses import HARNESSES
 _USERS_TAG = re.compile(r"user[_-]?(?:query|request|message|input|prompt|feedback|response|answer)", re.I)
 _SPEECH_TAG = re.compile(rf"task|feedback|answer|{_USERS_TAG.pattern}", re.I)
 _ATTACHMENT_TAG = re.compile(r"attach|file|folder|context|document|source|example", re.I)
+_SURROUNDINGS_TAG = re.compile(r"context|remind|environment|workspace|info", re.I)
 _ASKING = re.compile(
     r"(?:ask|request|prompt|question).*(?:user|human)|(?:user|human)_?(?:input|question|feedback)|follow_?up|clarif"
     r"|plan_mode_respon|^(?:ask|human|input|questions?)$",
@@ -23,9 +24,10 @@ _LOOKING_UP = re.compile(r"search|query|fetch|look|find|grep|retriev|doc|wiki|we
 _RULER = re.compile(r"^[-=*#_]{3,}.*$", re.M)
 _RELAYED = [re.compile(pattern, re.S) for harness in HARNESSES for pattern in harness.relayed_patterns]
 _FOLLOW_UPS = [re.compile(pattern, re.S) for harness in HARNESSES for pattern in harness.follow_up_patterns]
+_EMPTIED = ">…</"
 _LARGE_ATTACHMENT = 4000  # characters
 _LONGEST_GUESSED_ANSWER = 400
-_REACH = 8000  # characters at a result's end in which a harness may have added the user's words
+_REACH = 8000  # characters of a text that are searched for what a harness has added
 
 
 def in_request(text: str) -> str:
@@ -40,10 +42,15 @@ def in_request(text: str) -> str:
         if _SPEECH_TAG.fullmatch(element.name) and (names_the_user or element is found[0]):
             kept.append(element.content.strip())
         elif _is_large_attachment(element):
-            kept.append(f"<{element.name}{element.attributes}>…</{element.name}>")
-        elif not names_the_user:
+            kept.append(f"<{element.name}{element.attributes}{_EMPTIED}{element.name}>")
+        elif not (names_the_user and _SURROUNDINGS_TAG.search(element.name)):
             kept.append(text[element.start : element.end])
     return "".join([*kept, text[position:]]).strip()
+
+
+def lacks_attachment(words: str) -> bool:
+    """Whether `in_request` has left an attachment out of these words."""
+    return _EMPTIED in words
 
 
 def is_wrapped(text: str) -> bool:
@@ -77,7 +84,12 @@ def in_result(call: ToolCall | None, text: str, wraps: bool) -> str:
     first = next(markup.elements(text[len(label) : _REACH]), None) if label else None
     if first and not first.start and _SPEECH_TAG.fullmatch(first.name):  # a call that was refused, with a reason
         return first.content.strip()
-    return _first_match(_RELAYED, text[-_REACH:])
+    return ""
+
+
+def relayed(text: str) -> str:
+    """The user's words in a text that is known to be the harness's own, such as its refusal of a call."""
+    return _first_match(_RELAYED, text)
 
 
 def _is_question(call: ToolCall) -> bool:

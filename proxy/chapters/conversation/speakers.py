@@ -8,9 +8,10 @@ the user.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from chapters.codec import encode, sha256
-from chapters.conversation import commands, habits, markup, own_words, text_calls
+from chapters.conversation import activity, commands, habits, markup, own_words, text_calls
 from chapters.conversation.message import Answer, Message, ToolCall, Voice
 from chapters.conversation.text_calls import Written
 
@@ -79,7 +80,7 @@ class _Reader:
         if message.from_model:
             voice, known = self._reply(at, known)
         elif message.role == "tool" or (message.role not in ("user", "system") and known.waiting.calls):
-            voice, known = self._result(message, known)
+            voice, known = self._result(at, known)
         elif message.in_user_role:
             voice, known = self._in_user_role(at, known)
         else:
@@ -96,14 +97,20 @@ class _Reader:
             written = replace(written, only_for_calls=False, last=False)
         return Voice(calls=written.calls if written.only_for_calls else ()), replace(known, reply=at, waiting=written)
 
-    def _result(self, message: Message, known: _Known) -> tuple[Voice, _Known]:
-        call = next((call for call in known.waiting.calls if call.id in (message.call_id, "")), None)
+    def _result(self, at: int, known: _Known) -> tuple[Voice, _Known]:
+        message, calls = self._messages[at], known.waiting.calls
+        is_native = bool(calls and self._messages[known.reply].calls)
+        in_order = calls[at - known.reply - 1 : at - known.reply] if is_native else ()
+        call = next((call for call in chain(in_order, calls) if call.id in (message.call_id, "")), None)
         words = own_words.in_result(call, habits.without_status(message.text), known.wraps)
+        if not words and activity.is_flagged_as_error(message):
+            words = own_words.relayed(message.text)
         if call is None:
             return Voice(words, is_output=True), known
-        answers = () if self._messages[known.reply].calls else (Answer(call, 0, len(message.text)),)
-        voice = Voice(words, is_output=True, only_answers=not own_words.ends_turn(call), answers=answers)
-        return voice, self._answered([call], known)
+        voice = Voice(words, is_output=True, only_answers=not own_words.ends_turn(call))
+        if is_native:
+            return voice, known
+        return replace(voice, answers=(Answer(call, 0, len(message.text)),)), self._answered([call], known)
 
     def _in_user_role(self, at: int, known: _Known) -> tuple[Voice, _Known]:
         message = self._messages[at]
@@ -117,6 +124,9 @@ class _Reader:
             return Voice(is_output=True), known
 
         words = own_words.in_request(habits.without_notices(own))
+        interjected = "" if words else "\n".join(filter(None, map(own_words.relayed, blocks)))
+        if interjected:
+            return Voice(interjected), known
         if not (words and known.first_request):
             opened = replace(known, first_request=words, wraps=is_wrapped and bool(blocks))
             return Voice(words), opened if words else known

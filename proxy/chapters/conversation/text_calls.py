@@ -23,6 +23,8 @@ _NAMES = ("name", "tool", "tool_name", "action")
 _ARGUMENTS = ("arguments", "args", "parameters", "tool_args", "action_input", "input")
 _NOT_TOOLS = ("think", "thinking")
 _LONGEST_CODE = 20_000  # characters that are worth parsing as Python
+_MOST_CALLS = 100
+_UNKNOWN_ESCAPE = re.compile(r"""\\[^\n\\'"abfnrtvx0-7NuU]""")  # of which Python's parser would print a warning
 _UNREADABLE = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
 
 
@@ -42,7 +44,7 @@ def calls_in(text: str) -> Written:
     """The calls in a reply's text, by the first syntax that finds any. They have no ids."""
     text = text.rstrip()
     readings = (read(text) for read in (_functions, _tags, _fences, _trailing_object, _react))
-    return next((written for written in readings if written.calls), Written())
+    return next((written for written in readings if 0 < len(written.calls) <= _MOST_CALLS), Written())
 
 
 def count_marks(text: str) -> int:
@@ -77,9 +79,10 @@ def _tags(text: str) -> Written:
     found = [(element, call) for element in markup.elements(text) for call in _calls_in_element(element)]
     if not found:
         return Written()
-    final, _ = found[-1]
+    final, call = found[-1]
+    acts = final.name == "tool_call" or ("_" in final.name and bool(call.valid_values.keys() & {"path", "command"}))
     is_last = final.end == len(text) or text.startswith("\nCalling tools:", final.end)
-    return Written(tuple(call for _, call in found), is_last and final.name == "tool_call", is_last)
+    return Written(tuple(call for _, call in found), is_last and acts, is_last)
 
 
 def _calls_in_element(element: markup.Element) -> list[ToolCall]:
@@ -130,7 +133,7 @@ def _calls_in_code(language: str, code: str) -> list[ToolCall]:
 def _lone_function(code: str) -> ToolCall | None:
     """The tool that a code agent calls, if its code does no more than call one with literals and print the result."""
     try:
-        node = ast.parse(code, mode="eval").body if len(code) <= _LONGEST_CODE else None
+        node = ast.parse(code, mode="eval").body if _is_worth_parsing(code) else None
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "print" and len(node.args) == 1:
             node = node.args[0]
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
@@ -141,6 +144,10 @@ def _lone_function(code: str) -> ToolCall | None:
         return None
     positions = ("path", "content") if "file" in name else ("command",)
     return _call(name, dict(zip(positions, given, strict=False)) | values) if len(given) <= len(positions) else None
+
+
+def _is_worth_parsing(code: str) -> bool:
+    return len(code) <= _LONGEST_CODE and not _UNKNOWN_ESCAPE.search(code)
 
 
 def _calls_in_object(value: object) -> Iterator[ToolCall]:
@@ -170,6 +177,6 @@ def _parsed(text: str) -> object:
     except _UNREADABLE:
         pass
     try:
-        return ast.literal_eval(text) if len(text) <= _LONGEST_CODE else None
+        return ast.literal_eval(text) if _is_worth_parsing(text) else None
     except _UNREADABLE:
         return None

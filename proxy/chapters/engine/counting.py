@@ -1,6 +1,6 @@
 """Exact token counts for one request, from the server's tokenizer or a local one. Each is None if neither can say."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from chapters.backends.model import Model
@@ -13,7 +13,7 @@ _ANY_REQUEST = Message("user", "x")
 
 
 class ExactCounts:
-    def __init__(self, model: Model, incoming: HarnessRequest, image_tokens: int) -> None:
+    def __init__(self, model: Model, incoming: HarnessRequest, image_tokens: Callable[[], int]) -> None:
         self._model = model
         self._incoming = incoming
         self._image_tokens = image_tokens
@@ -25,7 +25,7 @@ class ExactCounts:
         texts = [message.but(media=()) if message.media else message for message in prompt.messages]
         fields = self._incoming.dialect.as_chat(self._incoming.request, replace(prompt, messages=texts))
         tokens = await self._model.count(fields)
-        return tokens and tokens + pictures * self._image_tokens
+        return tokens and tokens + pictures * self._image_tokens()
 
     async def header(self, header: PromptHeader, tools: Sequence[Tool] = ()) -> int | None:
         """A header seldom changes, so its count is remembered."""

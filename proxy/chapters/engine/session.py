@@ -13,10 +13,11 @@ from chapters.engine.counting import ExactCounts
 from chapters.engine.engine import Engine, Job
 from chapters.engine.saving import Saver
 from chapters.errors import ChaptersError, ServerError, StoreError
+from chapters.recall.documents import passages_beside
 from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
 from chapters.store import chapters
-from chapters.window import admission, budget, header, limits, meter, toc
+from chapters.window import admission, budget, fitting, header, limits, meter, pictures, toc
 from chapters.window.context import Brief, Context, TokenCounter
 from chapters.window.continuation import continued
 from chapters.window.meter import Size
@@ -45,9 +46,11 @@ class Session:
         self._first_sent: View | None = None
         self._has_hidden_rounds = False
         self._notice = ""
-        self._counts = ExactCounts(model, job.incoming, engine.settings.image_tokens)
+        self._counts = ExactCounts(model, job.incoming, lambda: self._image_tokens)
         self._counted: dict[Message, int] = {}
         self._header_tokens = 0
+        self._claim = fitting.Claim()
+        self._is_hopeful = False  # what the user sent was taken to cost less than usual, so that it would fit
         self._brief = Brief()
         self._tools = [hidden.tool for hidden in job.tools]
         self._messages = self.history.messages
@@ -61,9 +64,10 @@ class Session:
     @property
     def context(self) -> Context:
         settings, gauge, attached = self._engine.settings, self._view.gauge, self.job.incoming.attached
-        counter = TokenCounter(gauge.scale, settings.image_tokens, self._counted)
+        counter = TokenCounter(gauge.scale, self._image_tokens, self._counted)
         fixed = self._header_tokens + sum(counter.message(message) for _, message in attached)
         shares = budget.budget_for(self.model.window, fixed, gauge.reply, settings)
+        shares = fitting.yielded(shares, self._claim, self.job.incoming.request.output_limit)
         history = replace(self.history, messages=self._messages)
         return Context(history, settings, shares, counter, bool(self._tools), attached, self._brief)
 
@@ -90,11 +94,7 @@ class Session:
         seen, changes = self._view.length, self.job.changes
         new = self._messages[seen:]
         await self._use_header(keep_old=bool(seen))
-        if changes or sum(len(message.wire) for message in new) > min(_QUICK, admission.result_limit(self.context)):
-            await self._count_borderline(new)
-            self._view = await asyncio.to_thread(self._admitted)
-        else:
-            self._view = self._admitted()
+        await self._take_in(new)
 
         asked = [change.chapter for change in changes if change.continues]
         if asked or toc.is_outdated(self._view, self._messages):
@@ -107,6 +107,8 @@ class Session:
 
     async def measure(self, exactly: bool = False) -> None:
         """Find the view's size."""
+        if self.model.state.most_pictures:
+            self._view = pictures.newest_only(self._view, self.model.state.most_pictures, self.context)
         context = self.context
         self.size = meter.measure(self._view, context)
         if not limits.needs_count(self.size, context.budget, exactly):
@@ -124,6 +126,8 @@ class Session:
         if self.slack < 0:
             await self.model.rediscover()  # a server that restarted with a larger window spares us the cost
             await self.measure()  # a view that was hopeless before has not been counted
+            if self.slack < 0:
+                self._draw_on_reserve()
             if self.slack < 0:
                 await self.continue_()
 
@@ -144,6 +148,11 @@ class Session:
 
     async def recover(self, overflow: Overflow, attempt: int) -> None:
         """Learn from the server's refusal of the prompt, and make room for another attempt."""
+        if overflow.pictures:
+            if overflow.pictures < pictures.count(self.prompt.messages):
+                self.model.state.most_pictures = overflow.pictures
+            await self.fit()
+            return
         believed, asked = self.model.window, min(self.job.incoming.request.output_limit or 0, self.output_limit)
         self.overflows += 1
         with suppress(ServerError):
@@ -152,6 +161,9 @@ class Session:
         refusal = limits.Refusal(overflow.window, overflow.prompt, attempt, asked, self.model.window != believed)
         recovery = limits.recovery(refusal, self.size, self.context.budget, self._traits)
         if recovery is None:
+            return
+        if self._is_hopeful:
+            await self._admit_again(overflow.prompt)
             return
         if recovery.tokens:
             self._anchor(recovery.tokens)
@@ -176,7 +188,9 @@ class Session:
     def learn(self, answer: Round, generated: int, by_window: bool) -> None:
         """Anchor the meter on the server's own count, and size the reserve by what was generated."""
         if answer.usage.prompt and limits.is_believable(answer.usage.prompt, self.size, self._traits):
+            self._view = pictures.learnt(self._view, self.size, answer.usage.prompt, self.context)
             self._anchor(answer.usage.prompt)
+        self._is_hopeful = False
         gauge = self._view.gauge
         longest = budget.longest_reply(gauge.reply, generated, by_window)
         self._view = replace(self._view, gauge=replace(gauge, reply=longest, window=self.model.window))
@@ -223,9 +237,11 @@ class Session:
 
     async def continue_after(self, reply: Message) -> bool:
         """Continue as if the harness had sent `reply` back already. False if that left nothing to keep."""
+        if fitting.holds_document(self._view, self.context):  # the next question will need it
+            return False
         key = self.history.key_after(reply)
         self.history = replace(self.history, messages=[*self.history.messages, reply], keys=[*self.history.keys, key])
-        self._messages = [*self._messages, reply]
+        self._messages, self._claim = [*self._messages, reply], fitting.Claim()
         self._view = await asyncio.to_thread(admission.admit, self._view, self.context)
         await self.continue_()
         if self._view.entries[-1].form is Form.TOC:  # the reply is not in the store until the harness returns it
@@ -241,9 +257,53 @@ class Session:
     def _traits(self) -> limits.Traits:
         return limits.Traits(self.model.can_count, self.model.server.stops_at_window)
 
+    @property
+    def _image_tokens(self) -> int:
+        return self._view.gauge.picture or self._engine.settings.image_tokens
+
     def _anchor(self, tokens: int) -> None:
         self._view = meter.anchor(self._view, self.context, tokens)
         self.size = Size(tokens, tokens, 0)
+
+    async def _take_in(self, new: Sequence[Message]) -> None:
+        """Decide how the new messages will look. Nothing is deferred to fit a window that has since grown."""
+        if self._may_try:
+            gauge = fitting.hopeful(self._view, self.model.can_count, self.context)
+            self._is_hopeful, self._view = gauge is not self._view.gauge, replace(self._view, gauge=gauge)
+        before, window = self._view, self.model.window
+        quick = min(_QUICK, admission.result_limit(self.context))
+        if self.job.changes or sum(len(message.wire) for message in new) > quick:
+            await self._count_borderline(new)
+            self._view = await asyncio.to_thread(self._admitted)
+        else:
+            self._view = self._admitted()
+        if any(entry.form is Form.STUB and entry.number > before.length for entry in self._view.entries):
+            await self.model.rediscover()
+            if self.model.window > window:
+                self._view = before
+                await self._take_in(new)
+
+    async def _admit_again(self, reported: int | None) -> None:
+        """Start over after the server has refused what was hoped to fit."""
+        cost = self.stored.gauge.picture
+        if reported:
+            cost = pictures.learnt(self._view, self.size, reported, self.context).gauge.picture
+        self._view, self._claim, self._is_hopeful = pictures.with_cost(self.stored, cost), fitting.Claim(), False
+        self.continuations.clear()
+        await self.admit()
+
+    def _draw_on_reserve(self) -> None:
+        """Take room from the reply for what the user has sent, where a continuation would cut it."""
+        self._claim = fitting.Claim()
+        is_first_seen = self.stored.length in (0, len(self._messages))
+        self._claim = fitting.claim_of(self._view, self.size, is_first_seen, self.context)
+        if self._claim.room and self._may_try:
+            self.size = fitting.without_caution(self.size, self.context.budget)
+
+    @property
+    def _may_try(self) -> bool:
+        """Whether a prompt of doubtful size can be left to the server, because it refuses one and never cuts it."""
+        return not (self.overflows or self.model.server.reloads)
 
     def _admitted(self) -> View:
         context = self.context
@@ -258,6 +318,7 @@ class Session:
         self._view, self._has_hidden_rounds = view, True
         try:
             if continues:
+                self._claim = fitting.Claim()
                 await self.measure()
                 await self.continue_()
             else:
@@ -323,6 +384,7 @@ class Session:
             notes = [
                 header.date_notice(view, sent),
                 *(note for change in self.job.changes for note in change.notes(context, bool(self.continuations))),
+                passages_beside(view, context),
                 excerpts_for(self.past, view, context) if context.messages[-1].in_user_role else "",
             ]
             return with_note(view, "\n\n".join(filter(None, notes)), context)

@@ -64,9 +64,9 @@ class Harness:
     output_patterns: tuple[str, ...] = ()
     # Labels for such output that count only after a call, because people begin with the same words.
     output_labels: tuple[str, ...] = ()
-    # Patterns for the user's words, as their first group, in the result of any tool.
+    # Patterns for the user's words, as their first group, in an injected block or a result that is flagged as an error.
     relayed_patterns: tuple[str, ...] = ()
-    # The same, in the result of a call that ended the turn.
+    # The same for the result of a call that ended the turn.
     follow_up_patterns: tuple[str, ...] = ()
     # How an old tool result begins once the harness has cleared it.
     cleared_results: tuple[str, ...] = ()

@@ -40,7 +40,10 @@ HARNESS = Harness(
         "[Request interrupted by user",
         "Base directory for this skill:",
     ),
-    relayed_patterns=(r"\AThe user doesn't want to proceed with this tool use\..{0,300}?the user said:\s(.+)",),
+    relayed_patterns=(
+        r"\AThe user doesn't want to proceed with this tool use\..{0,300}?the user said:\s(.+)",
+        r"\A<system-reminder>\s*The user sent a new message while you were working:\s(.+)</system-reminder>",
+    ),
     cleared_results=("[Old tool result content cleared]",),
     unchanged_patterns=(r"File unchanged since last read\.", "Wasted call — file unchanged"),
     summary_requests=(

@@ -39,6 +39,7 @@ class _GaugeRecord(msgspec.Struct):
     reply: int = 0
     window: int = 0
     opening: str = ""
+    picture: int = 0
 
 
 class _ChapterRecord(msgspec.Struct, forbid_unknown_fields=True):
@@ -80,6 +81,7 @@ def write_gauge(gauge: Gauge) -> str:
         reply=gauge.reply,
         window=gauge.window,
         opening=gauge.opening,
+        picture=gauge.picture,
     )
     return json.dumps(msgspec.structs.asdict(record))
 
@@ -94,6 +96,7 @@ def read_gauge(text: str) -> Gauge:
         reply=record.reply,
         window=record.window,
         opening=record.opening,
+        picture=record.picture,
     )
 
 

@@ -7,8 +7,9 @@ from chapters import codec
 from chapters.conversation import activity, habits
 from chapters.conversation.activity import Action
 from chapters.conversation.message import Message, ToolCall
-from chapters.window import tidy, wording
+from chapters.window import fitting, terminal, tidy, wording
 from chapters.window.context import Context
+from chapters.window.rereads import with_earlier_read
 from chapters.window.stubs import SMALLEST_STUB, deferred
 from chapters.window.view import Entry, Form, View
 
@@ -25,8 +26,15 @@ def admit(view: View, context: Context) -> View:
         # A long history that is new to us. A continuation is certain, so only its last step is worth deciding.
         view = view.plus(*whole(messages, view.length + 1, new[-1][0] - 1))
     for first, last in steps(messages, view.length + 1):
-        view = view.plus(*admit_step(view, first, last, int(room * _CAN_FIT), context))
+        view = view.plus(*admit_step(view, first, last, _allowance(first, last, context), context))
     return replace(view, length=max(view.length, len(messages)))
+
+
+def _allowance(first: int, last: int, context: Context) -> int:
+    """The tokens for a new step. What the user sent may take more than the room, if the window has them."""
+    usual = int(context.budget.room * _CAN_FIT)
+    sent = sum(map(context.counter.message, filter(fitting.is_users, context.messages[first - 1 : last])))
+    return max(usual, sent + usual // 8) if sent <= fitting.most_whole(context.budget) else usual
 
 
 def whole(messages: Sequence[Message], first: int, last: int) -> list[Entry]:
@@ -59,7 +67,7 @@ def admit_step(view: View, first: int, last: int, allowance: int, context: Conte
         message = context.messages[number - 1]
         if message.omitted:
             continue
-        if not habits.is_output(message):
+        if not habits.is_output(message) or habits.request_in(message):
             entries.append(repaired(number, message))
             continue
         entry, asked_again = _output(view.plus(*entries), number, context)
@@ -80,7 +88,7 @@ def _defer_largest(entries: list[Entry], among: Sequence[int], total: int, each:
     excess = sum(sizes.values()) - total
     each = max(SMALLEST_STUB, min(each, total // max(1, len(sizes))))
     # What the user wrote goes last.
-    for index in sorted(sizes, key=lambda at: (bool(habits.request_in(_original(entries[at], context))), -sizes[at])):
+    for index in sorted(sizes, key=lambda at: (_has_request(entries[at], context), -sizes[at])):
         if excess > 0 and sizes[index] > each:
             entry = entries[index]
             original = _original(entry, context)
@@ -88,6 +96,10 @@ def _defer_largest(entries: list[Entry], among: Sequence[int], total: int, each:
             pictures = min(sizes[index] - excess, context.counter.image_tokens * len(original.media))
             entries[index] = deferred(entry.number, original, max(each, pictures), context)
             excess -= sizes[index] - context.size([entries[index]])
+
+
+def _has_request(entry: Entry, context: Context) -> bool:
+    return bool(habits.request_in(context.messages[entry.number - 1]))
 
 
 def _original(entry: Entry, context: Context) -> Message:
@@ -110,7 +122,9 @@ def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
     """A tool's output, and whether the model has asked for it again after getting only a stub."""
     counter, message = context.counter, context.messages[number - 1]
     entry = Entry(number)
-    if habits.says_unchanged(message) and (content := _unchanged_content(view, number, context)):
+    use = _use_at(number, context)
+    content = use and with_earlier_read(view, number, *use, context)
+    if content:
         message = message.but(text=content)
         entry = Entry(number, Form.TIDIED, message)
     size, limit = counter.message(message), result_limit(context)
@@ -147,19 +161,19 @@ def _same(old: Entry, message: Message, context: Context) -> bool:
 def _tidied(entry: Entry, message: Message, subject: Action, view: View, context: Context) -> Entry:
     counter, text, form = context.counter, message.text, Form.TIDIED
 
-    # Output in the user's role is known only by its wording. A person may have written it, so it takes much more.
+    # Output in the user's role is known only by its place. A person may have written it, so it takes much more.
     least = _WORTH_RENUMBERING if message.in_user_role else 0
 
     def saves(shorter: str, tokens: int) -> bool:
         return shorter != text and counter.text(text) - counter.text(shorter) >= max(tokens, least)
 
     # In a file, control characters are content.
-    if not subject.paths and saves(quiet := tidy.without_terminal_noise(text), _WORTH_A_POINTER):
+    if not subject.paths and saves(quiet := terminal.without_terminal_noise(text), _WORTH_A_POINTER):
         text = f"{quiet}\n{wording.TERMINAL.format(number=entry.number)}"
     if counter.text(text) >= _WORTH_A_GAP:
         seen = list(_texts_about(subject, view, context))
         # Where line numbers have moved, the new ones are information, so it takes more to leave them out.
-        for same_if, tokens in ((tidy.bare, _WORTH_RENUMBERING), (str, _WORTH_A_GAP)):
+        for same_if, tokens in ((tidy.bare_lines, _WORTH_RENUMBERING), (tidy.as_they_are, _WORTH_A_GAP)):
             if seen and saves(fresh := tidy.without_repeats(text, seen, same_if), tokens):
                 text, form = fresh, Form.POINTER
         if saves(thinned := tidy.with_fewer_numbers(text), _WORTH_RENUMBERING):
@@ -176,9 +190,10 @@ def _texts_about(subject: Action, view: View, context: Context) -> Iterator[tupl
     for entry in view.entries:
         if entry.form in (Form.WHOLE, Form.TIDIED, Form.POINTER):
             message = entry.message(context.messages)
-            if habits.is_output(message) and same(_action_behind(entry.number, context)):
+            sent = context.messages[entry.number - 1] if entry.number <= len(context.messages) else message
+            if habits.is_output(sent) and same(_action_behind(entry.number, context)):
                 yield f"{_describe(entry.number, context)} above (m{entry.number})", message.text
-            for call in message.calls:
+            for call in activity.calls_of(sent):
                 if same(action := activity.action_of(call)):
                     yield from ((f"your {call.name} call above (m{entry.number})", new) for _, new in action.edits)
 
@@ -199,25 +214,13 @@ def _action_behind(number: int, context: Context) -> Action:
 
 
 def _call_of(number: int, context: Context) -> ToolCall | None:
+    use = _use_at(number, context)
+    return use[0] if use else None
+
+
+def _use_at(number: int, context: Context) -> tuple[ToolCall, Message] | None:
+    """The call that a message answers, and its result. None also for a message that answers several."""
     messages = context.messages
     first = next((n for n in range(number - 1, 0, -1) if messages[n - 1].role != "tool"), number)
-    return next((call for at, call, _ in activity.results(messages, first, number) if at == number), None)
-
-
-def _unchanged_content(view: View, number: int, context: Context) -> str:
-    """The earlier read that a "file unchanged" notice leans on, if the model can no longer see it."""
-    call = _call_of(number, context)
-    if call is None:
-        return ""
-    paths = activity.action_of(call).paths
-    reads = [
-        (earlier.values == call.values, at, result)
-        for at, earlier, result in activity.results(context.messages, 1, number - 1)
-        if earlier.name == call.name and activity.action_of(earlier).paths == paths
-        if not (habits.says_unchanged(result) or habits.is_blanked(result))
-    ]
-    if not reads:
-        return ""
-    _, at, result = max(reads, key=lambda read: read[:2])
-    visible = any(entry.number == at and entry.form in (Form.WHOLE, Form.TIDIED) for entry in view.entries)
-    return "" if visible else result.text
+    uses = [(call, result) for at, call, result in activity.results(messages, first, number) if at == number]
+    return uses[0] if len(uses) == 1 else None

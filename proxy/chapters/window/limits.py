@@ -43,7 +43,8 @@ def is_borderline(message: Message, context: Context) -> bool:
     """Whether a new message's estimate cannot say if it must be deferred."""
     room = context.budget.room
     threshold = result_limit(context) if habits.is_output(message) else room * 0.8
-    near = threshold / 2 < context.counter.message(message) < 2 * room
+    hopeless = 2 * room if habits.is_output(message) else 3 * context.budget.window
+    near = threshold / 2 < context.counter.message(message) < hopeless
     return near and message.ceiling >= threshold and not message.media
 
 

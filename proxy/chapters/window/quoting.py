@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from chapters.window import wording
-from chapters.window.tidy import without_terminal_noise
+from chapters.window.terminal import without_terminal_noise
 
 _TAGS = (
     r"s|think|role|sop|bos|eos|tool_call|tool_response|(?:start|beginning|end)_of_\w+|(?:seed|minimax):\w+"

@@ -6,10 +6,10 @@ from itertools import islice
 from chapters.conversation import habits
 from chapters.conversation.activity import error_lines
 from chapters.conversation.message import Message
-from chapters.window import meter, wording
+from chapters.window import fitting, meter, wording
 from chapters.window.context import Context
 from chapters.window.outline import is_source_code, outline, spread
-from chapters.window.tidy import without_terminal_noise
+from chapters.window.terminal import without_terminal_noise
 from chapters.window.view import Artifact, Entry, Form, View
 
 SMALLEST_STUB = 70
@@ -31,7 +31,7 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
         if counter.text(text) <= max(each, SMALLEST_STUB):
             return text
         artifacts.append(artifact := Artifact(number, text))
-        size = each if message.in_user_role and not habits.is_output(message) else context.settings.stub_tokens
+        size = each if fitting.is_users(context.messages[number - 1]) else context.settings.stub_tokens
         return stub(artifact, ref or artifact.id, min(each, size), context)
 
     is_own_text = message.text == context.messages[number - 1].text

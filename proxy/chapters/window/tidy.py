@@ -8,25 +8,31 @@ from chapters.window import wording
 from chapters.window.outline import GUTTER
 
 _GUTTER = re.compile(GUTTER)
-_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
+_AS_CAT_N = re.compile(r"(?=.{7}\Z) +\d+\t| *\d+→")
+_INDENTED = re.compile(r"(?:  |\t)\s*[^\s\d+.-]")  # as code is, and not as a number that is aligned to the right
 _SHINGLE = 4  # lines in a row that must agree before a passage counts as seen
 _SHORTEST_REPEAT = 300  # characters; a pointer to less saves too little to be worth the model's trouble
 _NUMBER_EVERY = 10
 
 
-def without_terminal_noise(text: str) -> str:
-    """Without colour codes, and with only the last drawing of each progress bar."""
-    if "\x1b" in text:
-        text = _TERMINAL_CODE.sub("", text)
-    if text.count("\r") == text.count("\r\n"):
-        return text
-    return "\n".join(line[line.rstrip("\r").rfind("\r") + 1 :] for line in text.split("\n"))
+def starts_numbered(text: str) -> bool:
+    return bool(_GUTTER.match(text))
+
+
+def as_they_are(text: str) -> list[str]:
+    return text.split("\n")
 
 
 def bare(line: str) -> str:
     """A line of a file without the number that a read tool put before it."""
     gutter = _GUTTER.match(line)
     return (line[gutter.end() :] if gutter else line).removesuffix("\r")
+
+
+def bare_lines(text: str) -> list[str]:
+    """A text's lines, without their numbers if it is a numbered listing."""
+    lines = text.split("\n")
+    return list(map(bare, lines)) if _is_listing(lines) else lines
 
 
 def unnumbered(text: str) -> str:
@@ -41,14 +47,20 @@ def _number(gutter: re.Match[str]) -> int:
 
 
 def _is_listing(lines: list[str]) -> bool:
-    """Data can begin with numbers too. Line numbers count up, and are padded or stand before uneven lines."""
+    """Whether a tool numbered these lines. A column of ids counts up as well, so that alone shows nothing."""
     gutters = list(filter(None, map(_GUTTER.match, lines)))
     numbers = list(map(_number, gutters))
-    counts_up = sum(after == before + 1 for before, after in pairwise(numbers)) >= 0.8 * (len(numbers) - 1)
-    padded = any(gutter[0][0] == " " or gutter[0][-1] == "→" for gutter in gutters)
+    if len(numbers) < 2 or sum(after == before + 1 for before, after in pairwise(numbers)) < 0.8 * (len(numbers) - 1):
+        return False
+    separator, first = gutters[0][0].rstrip(" ")[-1], lines.index(gutters[0].string)
+    if first and separator in "\t|" and separator in lines[first - 1]:  # a row of column names
+        return False
+    if all(_AS_CAT_N.fullmatch(gutter[0]) for gutter in gutters):
+        return True
     texts = [gutter.string[gutter.end() :] for gutter in gutters]
-    uneven = len({text.count("\t") for text in texts}) > 1 or any(text[:1] in ("", " ", "\r") for text in texts)
-    return counts_up and (padded or uneven)
+    indented = sum(bool(_INDENTED.match(text)) for text in texts)
+    with_columns = sum(separator in text.strip() for text in texts) if separator in "\t|" else 0
+    return indented >= len(texts) / 10 and with_columns <= len(texts) / 10
 
 
 def with_fewer_numbers(text: str) -> str:
@@ -59,6 +71,8 @@ def with_fewer_numbers(text: str) -> str:
         number = _number(gutter) if gutter and gutter[0][-1] in "\t→" else -1
         if gutter and number == previous + 1 and number % _NUMBER_EVERY:
             lines[index] = line[gutter.end() :]
+            if _GUTTER.match(lines[index]):  # its own first number would be read as the line's
+                return text
             dropped += 1
         previous = number
     if dropped < len(lines) / 2 or not _is_listing(text.split("\n")):
@@ -66,12 +80,12 @@ def with_fewer_numbers(text: str) -> str:
     return "\n".join([*lines, wording.FEWER_NUMBERS.format(every=_NUMBER_EVERY)])
 
 
-def without_repeats(text: str, seen: Iterable[tuple[str, str]], compared: Callable[[str], str]) -> str:
+def without_repeats(text: str, seen: Iterable[tuple[str, str]], compared: Callable[[str], list[str]]) -> str:
     """With each long passage that is also in one of the `seen` texts replaced by that text's description."""
     lines = text.split("\n")
-    others = [(where, list(map(compared, other.split("\n")))) for where, other in seen]
+    others = [(where, compared(other)) for where, other in seen]
     kept, position = [], 0
-    for start, end, where in _repeats(list(map(compared, lines)), others):
+    for start, end, where in _repeats(compared(text), others):
         # The first and last lines stay, so that the model can find the passage.
         kept += [*lines[position : start + 1], wording.SAME_LINES.format(count=end - start - 2, where=where)]
         position = end - 1

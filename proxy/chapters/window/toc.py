@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from chapters.codec import encode, sha256
-from chapters.conversation import habits
+from chapters.conversation import habits, own_words
 from chapters.conversation.commands import instructions_in
 from chapters.conversation.message import Message
 from chapters.window import quoting, wording
@@ -34,9 +34,7 @@ def kept_messages(cut: int, tokens: int, context: Context) -> list[Entry]:
     entries = []
     for number in sorted(number for number in {request, notice} if 0 < number <= cut):
         message = messages[number - 1]
-        own, blocks = habits.split_injected(message.text)
-        if sum(map(len, blocks)) > 4000:
-            message = message.but(text=own)
+        message = _without_framing(message, context.counter.message(message) <= tokens or number == notice)
         fits = context.counter.message(message) <= tokens
         entries.append(Entry(number, shown=message) if fits else deferred(number, message, tokens // 2, context))
         tokens = max(tokens - context.size(entries[-1:]), tokens // 4)
@@ -110,6 +108,15 @@ def chapter_summary(chapter: Chapter, length: int = 1) -> str:
     return chapter.summary or " · ".join(f"{name} {', '.join(items)}" for name, items in labels.items() if items)
 
 
+def _without_framing(message: Message, with_attachments: bool) -> Message:
+    """A message without the examples, wrappers and long reminders that the harness put around the user's words."""
+    own, blocks = habits.split_injected(message.text)
+    words = habits.request_in(message)
+    if words and words != own and not (with_attachments and own_words.lacks_attachment(words)):
+        return message.but(text=words)
+    return message.but(text=own) if sum(map(len, blocks)) > 4000 else message
+
+
 def _kept_section(number: int, message: Message, context: Context) -> str:
     if _asks(context.messages[number - 1]):
         return _section(f"{wording.CURRENT} (m{number})", message.text or " ")
@@ -152,7 +159,7 @@ def _chapters(chapters: Sequence[Chapter], tokens: int, context: Context) -> str
 
 def _asks(message: Message) -> bool:
     shows = message.in_user_role and bool(message.media) and not habits.is_output(message)
-    return shows or bool(habits.request_in(message))
+    return shows or (bool(habits.request_in(message)) and not habits.only_answers(message))
 
 
 def _section(title: str, body: str) -> str:

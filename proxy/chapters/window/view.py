@@ -115,6 +115,7 @@ class Gauge:
     reply: int = 0
     window: int = 0
     opening: str = ""
+    picture: int = 0  # the tokens that a picture costs, once the server has shown it
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from chapters.conversation import habits
+from chapters.conversation import activity, habits, speakers
 from chapters.conversation.commands import without_commands
 from chapters.conversation.identity import History
 from chapters.conversation.message import Message, PromptHeader
@@ -80,9 +80,9 @@ class CommandContext:
     def require_whole_steps(self, first: int, last: int) -> None:
         messages = self.history.messages
         for edge in (first, last + 1):
-            if edge <= self.count and messages[edge - 1].role == "tool":
-                start = next(n for n in range(edge, 0, -1) if n == 1 or messages[n - 1].role != "tool")
-                end = next(n for n in range(edge, self.count + 1) if n == self.count or messages[n].role != "tool")
+            if edge <= self.count and _is_result(messages[edge - 1]):
+                start = next(n for n in range(edge, 0, -1) if n == 1 or not _is_result(messages[n - 1]))
+                end = next(n for n in range(edge, self.count + 1) if n == self.count or not _is_result(messages[n]))
                 raise ChaptersError(
                     f"m{first}-m{last} cuts inside the step m{start}-m{end}: a call stays with its results."
                 )
@@ -92,8 +92,13 @@ def owner_context(store: Store, settings: Settings, name: str, project: str = ""
     """Return the context for the person at this machine, who names a conversation by its id or a prefix of it."""
     history = lineage.load(store, catalog.find(store, name, project).id)
     view = Views(store).last_sent(history) or View(PromptHeader())
+    history = replace(history, messages=speakers.annotated(history.messages, bool(view.header.tools)))
     return CommandContext(store, settings, history, view, view.gauge.window or settings.window or 0, "owner")
 
 
+def _is_result(message: Message) -> bool:
+    return message.role == "tool" or bool(message.voice and message.voice.answers)
+
+
 def _ends_a_step(message: Message) -> bool:
-    return habits.is_output(message) or (message.from_model and not message.calls)
+    return habits.is_output(message) or (message.from_model and not activity.calls_of(message))

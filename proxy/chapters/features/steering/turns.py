@@ -19,14 +19,14 @@ def finished_turns(messages: Sequence[Message], first: int = 1) -> Iterator[tupl
     """Yield each finished turn's range. A turn ends when the next begins, or the model answers with no call."""
     last = 0
     for number, message in enumerate(messages[first - 1 :], first):
-        if habits.request_in(message) and last:
+        if message.in_user_role and habits.request_in(message) and not habits.only_answers(message) and last:
             yield first, last
             first, last = number, 0
         elif message.omitted and number == first:
             first += 1
         elif message.from_model or (last and not message.omitted):
             last = number
-    if last and messages[last - 1].from_model and not messages[last - 1].calls:
+    if last and messages[last - 1].from_model and not activity.calls_of(messages[last - 1]):
         yield first, last
 
 
@@ -123,7 +123,7 @@ def _files(messages: Sequence[Message]) -> dict[str, bool]:
     """Return each file that the messages touch, and whether they change it."""
     files: dict[str, bool] = {}
     for message in messages:
-        for action in map(activity.action_of, message.calls):
+        for action in map(activity.action_of, activity.calls_of(message)):
             for path in action.paths:
                 files[path] = action.changes or files.get(path, False)
     return files

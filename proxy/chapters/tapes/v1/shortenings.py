@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from chapters.tapes.difference import MARKER, Comparison
-from chapters.window.tidy import without_terminal_noise
 
 FOLD = re.compile(r"\[m\d+-m\d+ are put away under ")
 POINTER = re.compile(r"\[Identical to [^\n]*above \(m\d+\)\.\]")
@@ -20,6 +19,7 @@ _TIDIED = re.compile(
     r"|Shown as a terminal would leave it; the raw output is m\d+\.)\]$",
     re.MULTILINE,
 )
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
 _PLAIN_WORDS = re.compile(r"(?:[^\d/]*\s)?")
 
 
@@ -61,7 +61,13 @@ def quotes(pieces: Iterable[str], sent: str, comparison: Comparison) -> bool:
     masked = comparison.masks.text
     lines = [line for piece in pieces for line in piece.split("\n") if MARKER not in line and "<artifact>" not in line]
     lines = list(map(masked, lines))
-    return any(_has_in_order(masked(text), lines) for text in (sent, without_terminal_noise(sent)))
+    return any(_has_in_order(masked(text), lines) for text in (sent, _as_version_1_tidied(sent)))
+
+
+def _as_version_1_tidied(text: str) -> str:
+    """The text without any terminal code, and with only what follows the last carriage return within each line."""
+    lines = _TERMINAL_CODE.sub("", text).split("\n")
+    return "\n".join(line[line.rstrip("\r").rfind("\r") + 1 :] for line in lines)
 
 
 def _before_a_cut(text: str) -> str:

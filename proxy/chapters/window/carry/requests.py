@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from chapters.window import wording
+from chapters.conversation.activity import first_string
+from chapters.window import quoting, wording
 from chapters.window.carry.work import Work
+from chapters.window.segmentation import one_line
 
 _SHORT = 400  # tokens of a request that are quoted when they cannot all be whole
+_QUESTION = 300  # characters
 _LISTED = 6  # references to requests that are left out
 
 
@@ -28,7 +31,19 @@ def past_requests(work: Work, shown: Collection[int], tokens: int) -> str:
 
 def _lines(requests: Iterable[tuple[int, str]], each: int, work: Work) -> Iterable[str]:
     """What a user wants is at the start or the end of a long message, with what they pasted between."""
-    return (f"m{number}: {work.shortened(words, number, each)}" for number, words in requests)
+    for number, words in requests:
+        yield f"m{number}: {_with_question(number, work.shortened(words, number, each), work)}"
+
+
+def _with_question(number: int, words: str, work: Work) -> str:
+    """An answer such as "the second" means nothing without the question."""
+    use = work.use_at.get(number)
+    question = first_string(use.call.values or {}, ("question",)) if use else ""
+    if use and not question:
+        question = next((line for line in use.call.readable().split("\n") if line.endswith(("?", "？"))), "")
+    if not question or question in words:
+        return words
+    return wording.ANSWER.format(question=quoting.inline(one_line(question, _QUESTION)), words=words)
 
 
 def _references(numbers: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from chapters.conversation import habits, shell
 from chapters.conversation.message import Message
-from chapters.window import tidy, wording
+from chapters.window import terminal, tidy, wording
 from chapters.window.carry.text import names_in, prose_share, variety
 from chapters.window.carry.work import Use, Work
 
@@ -107,4 +107,4 @@ def _was_loaded(message: Message) -> bool:
 
 
 def _text_of(message: Message, use: Use | None) -> str:
-    return tidy.unnumbered(message.text) if use and use.action.reads else tidy.without_terminal_noise(message.text)
+    return tidy.unnumbered(message.text) if use and use.action.reads else terminal.without_terminal_noise(message.text)

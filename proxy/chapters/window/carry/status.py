@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from chapters.conversation import activity, plans, shell
-from chapters.window import quoting, tidy, wording
+from chapters.window import quoting, terminal, wording
 from chapters.window.carry.work import Use, Work, normal
 from chapters.window.segmentation import one_line
 
@@ -113,12 +113,12 @@ def _outcome(output: str, boilerplate: Collection[str]) -> list[str]:
     telling = [line for line in lines if line not in boilerplate] or lines
     totals = [line for line in lines if len(_COUNT.findall(line)) > 1][-1:]
     totals = totals or [line for line in lines if _COUNT.search(line) and len(line) < 40][-4:] or telling[-1:]
-    errors = [line for _, line in activity.error_lines(tidy.without_terminal_noise(output[-_ENDING:]))]
+    errors = [line for _, line in activity.error_lines(terminal.without_terminal_noise(output[-_ENDING:]))]
     return [one_line(line, 160) for line in dict.fromkeys([*errors[-1:], *totals])]
 
 
 def _last_lines(output: str) -> list[str]:
-    lines = (line.strip(" \t\r=-") for line in tidy.without_terminal_noise(output[-_ENDING:]).split("\n"))
+    lines = (line.strip(" \t\r=-") for line in terminal.without_terminal_noise(output[-_ENDING:]).split("\n"))
     return [line for line in lines if any(map(str.isalnum, line))][-_LAST_LINES:]
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 from chapters.conversation import activity, habits, shell
 from chapters.conversation.message import Message
-from chapters.window import tidy, wording
+from chapters.window import terminal, wording
 from chapters.window.admission import repaired
 from chapters.window.carry.text import terms_of
 from chapters.window.carry.work import Work
@@ -118,7 +118,7 @@ def _result_text(work: Work, number: int, tokens: int) -> str:
         return text
     sample = text if len(text) <= _SEARCHED else f"{text[: _SEARCHED // 2]}\n{text[-_SEARCHED // 2 :]}"
     is_file = bool(use and use.action.paths)
-    lines = (sample if is_file else tidy.without_terminal_noise(sample)).strip("\n").rstrip().split("\n")
+    lines = (sample if is_file else terminal.without_terminal_noise(sample)).strip("\n").rstrip().split("\n")
     only_looked = is_file or bool(use and use.action.command and not shell.programs_of(use.action.command))
     chosen: dict[int, str] = {}
     for index in _best_lines(work, number, lines, only_looked, fill=tokens > 3 * _SHORTEST):
