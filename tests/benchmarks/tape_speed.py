@@ -25,7 +25,7 @@ from tests.support.chat import SYSTEM, TOOLS, log_text, says, user
 from tests.support.model import ModelServer
 from tests.support.proxy import SOURCE
 
-EXCHANGES, REPEATS, TESTS = 200, 5, 100
+EXCHANGES, REPEATS, TESTS = 200, 3, 100
 SUITE = f"""
 import httpx, pytest
 

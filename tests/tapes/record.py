@@ -13,7 +13,7 @@ QUESTIONS = "What is the capital of France?", "And of Italy?"
 
 
 def questions(url: str, dialect: str) -> list[Outcome]:
-    """Two turns with no tools, in which the proxy adds no words of its own. So this tape outlasts new wording."""
+    """Two turns with no tools."""
     history, outcomes = [system("Answer in one sentence.")], []
     with Harness(url, dialect=dialect, tools=None, temperature=0, max_tokens=24) as harness:
         for question in QUESTIONS:

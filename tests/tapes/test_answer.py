@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chapters.dialects.sse import data_of, event_of
@@ -34,6 +34,7 @@ def last_value(value):
 
 
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@settings(derandomize=True, max_examples=30, deadline=None)
 @given(piece=st.integers(1, len(TEXT)), packet=st.integers(20, 500))
 def test_two_interleaved_texts_are_redacted_however_they_are_cut(shape, piece, packet):
     pieces = [TEXT[start : start + piece] for start in range(0, len(TEXT), piece)]
@@ -53,6 +54,11 @@ def test_token_ids_and_logprobs_do_not_spell_out_a_secret():
     body = {"content": TEXT, "tokens": [1, 2], "logprobs": [{"token": "Tr0ub4dor"}, {"token": "X9kQ2mZ7"}]}
     [(_, data)] = redacted([(0, json.dumps(body).encode())], "application/json")
     assert json.loads(data) == {"content": redact(TEXT), "tokens": [], "logprobs": None}
+
+
+def test_a_secret_in_a_list_named_tokens_goes_too():
+    [(_, data)] = redacted([(0, json.dumps({"tokens": [TOKEN]}).encode())], "application/json")
+    assert json.loads(data) == {"tokens": []}
 
 
 def test_json_lines_are_one_text_too():

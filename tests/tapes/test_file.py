@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 import zstandard
 
@@ -49,6 +52,13 @@ def test_another_file_is_never_written_over(tape, data, reason):
     with pytest.raises(ChaptersError, match=reason):
         file.Writer(tape)
     assert tape.read_bytes() == data
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+def test_what_is_not_a_plain_file_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ChaptersError, match="not a plain file"):
+        file.Writer(tmp_path / "pipe")
 
 
 def test_a_second_writer_cannot_spoil_a_tape(tape):

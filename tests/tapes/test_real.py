@@ -1,11 +1,12 @@
 """Tapes of a real llama-server: those in `tapes/`, and one recorded now."""
 
 import json
-import re
 
+import httpx
 import pytest
 from click.testing import CliRunner
 
+from chapters import TapeTransport
 from chapters.cli import main
 from chapters.tapes import file
 from tests.support.dialects import PATHS
@@ -65,6 +66,7 @@ def test_diff_names_the_first_difference():
     assert changes[-1]["first"] is None
 
 
-def test_a_tape_does_not_say_where_the_model_was_kept():
-    props = file.read(TAPES / "tiny-agent.tape")[0].answer.body
-    assert re.fullmatch(r"tiny[\w-]*\.gguf", json.loads(props)["model_path"])
+def test_a_tape_does_not_say_where_the_model_was_kept(tmp_path):
+    server = httpx.MockTransport(lambda _: httpx.Response(200, json={"model_path": "/home/ann/tiny.gguf"}))
+    httpx.Client(transport=TapeTransport(tmp_path / "a.tape", "record", transport=server)).get("http://server/props")
+    assert json.loads(file.read(tmp_path / "a.tape")[0].answer.body) == {"model_path": "tiny.gguf"}

@@ -83,6 +83,11 @@ def test_an_edited_reply_is_played(tape, written, meant):
     assert (reply.ok, reply.text) == (True, meant or written)
 
 
+def test_a_boolean_may_be_written_as_in_python(tape):
+    edit(tape, "stream: true", "stream: True")
+    assert ask(TapeTransport(tape), FIRST).ok
+
+
 def test_comments_and_windows_line_ends_outlast_an_extension(tape, model):
     tape.write_bytes(b"\xef\xbb\xbf# Checked by hand.\r\n" + tape.read_bytes().replace(b"\n", b"\r\n").rstrip())
     more = [*SECOND, says("You are welcome."), user("Bye.")]

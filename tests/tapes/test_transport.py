@@ -180,7 +180,8 @@ def test_token_ids_replay_unless_they_spell_a_secret(tape):
         client = httpx.Client(base_url="http://server", transport=transport)
         return [client.post("/tokenize", json={"content": text}).json()["tokens"] for text in ("Hello", TOKEN)]
 
-    assert tokens(TapeTransport(tape, "record", transport=server)) == [[5, 6], [5, 6]]
+    with pytest.warns(UserWarning, match="exchange 2 .* spell a secret"):
+        assert tokens(TapeTransport(tape, "record", transport=server)) == [[5, 6], [5, 6]]
     assert tokens(TapeTransport(tape)) == [[5, 6], []]
 
 

@@ -80,6 +80,20 @@ def test_a_tape_gives_back_the_conversation_across_continuations(model, start_pr
     assert (len(title.messages), len(main_line.header.tools)) == (2, len(TOOLS))
 
 
+def test_a_tape_gives_back_whole_results_and_no_commands(model, start_proxy, tmp_path):
+    history = [*HISTORY[:2], *steps(1, lines=900), says("Read."), user("::chapters list")]
+    with Harness(start_proxy(model.url, "--record", tmp_path / "tape").url, model) as harness:
+        receipt = harness.play(history)[-1].message
+        harness.ask([*history, receipt, user("Thanks.")])
+    [found] = transcript.load(tmp_path / "tape")
+    assert [message.text for message in found.messages] == [*(m["content"] for m in history[1:-1]), "Thanks.", "Done."]
+
+
+def test_a_version_1_tape_gives_back_its_conversation_across_continuations():
+    [found] = transcript.load(TAPES.parent / "tests/formats/v1/tiny-agent.tape")
+    assert [message.role for message in found.messages[:22]] == ["user", *["assistant", "tool"] * 10, "assistant"]
+
+
 def test_an_edit_counts_as_seen_only_while_its_text_is_in_view():
     line = "def total(prices): return sum(prices)"
     edit = says(None, call("e", "edit", path="shop/cart.py", old_string=line, new_string="pass"))

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from chapters.tapes import file
 from tests.support.chat import says
 from tests.support.process import INHERITED
 from tests.support.proxy import CHECKOUT, SOURCE
@@ -86,6 +87,21 @@ def test_recording_again_replaces_the_replies_and_extending_adds_to_them(suite, 
     model.stop()
     assert "1 passed" in suite(longer)
     assert TOKEN not in (tmp_path / "tapes" / "test_it" / "test_it.yaml").read_text()
+
+
+def test_a_recording_that_asks_nothing_empties_the_tape_unless_the_test_was_skipped(suite, tmp_path):
+    source = f"""{ASK}
+@pytest.mark.parametrize("how", ["skips", "passes"])
+def test_it(tape, how):
+    if os.environ.get("ASKS"):
+        ask(tape, "Well?")
+    elif how == "skips":
+        pytest.skip()
+"""
+    suite(source, "--tape-mode", "record", ASKS="1")
+    suite(source, "--tape-mode", "record")
+    tapes = {path.stem: len(file.read(path)) for path in (tmp_path / "tapes" / "test_it").iterdir()}
+    assert tapes == {"test_it[skips]": 1, "test_it[passes]": 0}
 
 
 def test_a_suite_with_no_tape_loads_only_the_plugin_itself(suite):

@@ -123,7 +123,7 @@ class Deck:
         if kinds:
             self._warn(
                 f"The reply in exchange {exchange.number} of {self.path} was redacted ({', '.join(kinds)}), so a "
-                "replay will give a marker there. If the value is no secret, add it to tape_keep and record again."
+                "replay will not give it whole. If the value is no secret, add it to tape_keep and record again."
             )
 
     @cached_property

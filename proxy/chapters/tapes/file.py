@@ -56,6 +56,8 @@ class Writer:
     """
 
     def __init__(self, path: Path, backups: Path | None = None) -> None:
+        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+            raise ChaptersError(f"Cannot write the tape {path}: it is read-only, or is not a plain file.")
         if has_content(path):
             _opened(path, _bytes_of(path))  # any other file is never written over
         self.path = path
@@ -139,10 +141,10 @@ def _opened(path: Path, data: bytes) -> tuple[packed.Decoder | text.Decoder, int
     except _MALFORMED as error:
         raise ChaptersError(f"{path} is not a tape: {error}.") from error
     if not isinstance(head, dict) or head.get("tape") != _HEAD["tape"]:
-        raise ChaptersError(f"{path} is not a tape.")
+        raise ChaptersError(f"{path} is not a tape: it does not begin with `tape: chapters`.")
     version = head.get("version")
-    if version not in (1, FORMAT):
+    if str(version) not in ("1", str(FORMAT)):
         raise ChaptersError(f"{path} is in tape format {version!r}; this release reads formats 1 and {FORMAT}.")
     if len(head) > len(_HEAD):
         raise ChaptersError(f"{path} needs a line of --- between its version and its first exchange.")
-    return decoder, version
+    return decoder, int(str(version))

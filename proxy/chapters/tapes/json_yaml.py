@@ -1,6 +1,6 @@
 """YAML that holds JSON values, written to be read by people.
 
-Reading knows only JSON's scalars, so an edit such as `content: no` or `content: 2027-01-04` stays text.
+Reading knows only YAML 1.2's scalars, so an edit such as `content: no` or `content: 2027-01-04` stays text.
 """
 
 import json
@@ -17,8 +17,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # YAML writes a text that has any of these as one escaped line, and editors strip the space at its ends.
 _NO_BLOCK = re.compile(r" $|\n\n\Z|[^\n -~\xa0-\u2027\u202a-\ufefe\uff00-\ufffd]", re.MULTILINE)
 _SCALARS = {
-    "null": ("null|~|", ["n", "~", ""]),
-    "bool": ("true|false", ["t", "f"]),
+    "null": ("null|Null|NULL|~|", ["n", "N", "~", ""]),
+    "bool": ("true|True|TRUE|false|False|FALSE", list("tTfF")),
     "int": ("-?(?:0|[1-9][0-9]*)", list("-0123456789")),
     "float": (r"-?[0-9]+\.[0-9]*(?:[eE][-+][0-9]+)?|-?\.inf|\.nan", list("-.0123456789")),
 }
@@ -75,6 +75,12 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
     return dumper.represent_scalar(f"{_YAML}str", text, "|")
 
 
+def _list(dumper: _Dumper, items: list[object]) -> yaml.Node:
+    """Numbers, such as those of an embedding, share a line."""
+    are_numbers = all(isinstance(item, int | float) for item in items)
+    return dumper.represent_sequence(f"{_YAML}seq", items, flow_style=are_numbers)
+
+
 def _one_line(dumper: _Dumper, value: OneLine) -> yaml.Node:
     return dumper.represent_mapping(f"{_YAML}map", value.mapping, flow_style=True)
 
@@ -85,5 +91,6 @@ _Loader.add_constructor("!same", lambda _, node: Same(node.value))
 _Loader.add_constructor("!json", lambda _, node: json.loads(node.value))
 _Loader.add_constructor("!lines", lambda _, node: "\n".join(line.value for line in node.value))
 _Dumper.add_representer(str, _text)
+_Dumper.add_representer(list, _list)
 _Dumper.add_representer(Same, lambda dumper, same: dumper.represent_scalar("!same", same.words))
 _Dumper.add_representer(OneLine, _one_line)

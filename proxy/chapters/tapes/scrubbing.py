@@ -45,6 +45,8 @@ class Scrubber:
         before = self._redactor.removed.copy()
         answer = streams.redacted(recording.answer, self._redactor, taped != asked)
         kinds = sorted(self._redactor.removed - before)
+        if not kinds and taped != asked and answer.body != recording.answer.body:
+            kinds = ["tokens that spell a secret in the request"]
         server = [self._call(place, call) for place, call in enumerate(recording.server, 1)]
         return Exchange(number, recording.time, taped, answer, server), kinds
 

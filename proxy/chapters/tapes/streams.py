@@ -95,7 +95,7 @@ def _leaves(holder: Any, place: tuple[object, ...]) -> Iterator[tuple[tuple[obje
     for name, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         if name in _SPELLINGS or isinstance(value, str) or (name in _TOKEN_IDS and isinstance(value, list)):
             yield (*place, name), holder, name
-        elif isinstance(value, dict | list):
+        if name not in _SPELLINGS and isinstance(value, dict | list):
             indexed = isinstance(name, int) and isinstance(value, dict) and "index" in value
             yield from _leaves(value, place if indexed else (*place, name))
 

@@ -36,16 +36,21 @@ class Tape:
         self.mode = deck.mode
         self.url = url
         self.base_url = f"{url}/v1"
-        self._misses = deck.misses
+        self._deck = deck
         self._notices = notices
+
+    def passed(self) -> None:
+        """Note that the test ran to its end. If it asked nothing while recording, it must not keep its old replies."""
+        if file.has_content(self.path):
+            self._deck.begin()
 
     def report(self) -> None:
         """Warn of the replies that were redacted and fail for the misses, since the last report."""
         __tracebackhide__ = True
         while self._notices:
             warnings.warn(self._notices.pop(0), stacklevel=1)
-        misses = list(dict.fromkeys(map(str, self._misses)))
-        self._misses.clear()
+        misses = list(dict.fromkeys(map(str, self._deck.misses)))
+        self._deck.misses.clear()
         if misses:
             advice = (
                 f"The tape is {self.path}\nIf the change is meant, run pytest with --tape-mode record, or extend. "
@@ -108,8 +113,6 @@ def _recording(deck: Deck, settings: Settings, loop: BlockingPortal) -> Iterator
         proxy = running(msgspec.structs.replace(settings, store=store), deck=deck)
         with loop.wrap_async_context_manager(proxy) as started:
             yield started.address
-    if file.has_content(deck.path):  # a test that no longer asks anything must not keep its old replies
-        deck.begin()
 
 
 @contextmanager

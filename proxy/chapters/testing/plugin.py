@@ -32,11 +32,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     """Fail a test that had a miss, even if the code under test caught the error."""
     __tracebackhide__ = True
+    opened = item.stash.get(_TAPE, None)
     try:
         yield
+        if opened:
+            opened.passed()
     finally:
-        if _TAPE in item.stash:
-            item.stash[_TAPE].report()
+        if opened:
+            opened.report()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chapters import codec
+from chapters.conversation.commands import without_commands
 from chapters.conversation.identity import fingerprint
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects import DIALECTS
@@ -81,7 +82,8 @@ def _on_tape(path: Path) -> Iterator[Transcript]:
         waiting[fingerprint(history[-1])] = history
     for number, (first, history) in enumerate(conversations, 1):
         name = path.name if len(conversations) == 1 else f"{path.name}#{number}"
-        yield Transcript(name, _chat_header(first.request.header), list(map(_as_chat, _without_recalls(history))))
+        for_the_model = [message for message in without_commands(history) if not message.omitted]
+        yield Transcript(name, _chat_header(first.request.header), list(map(_as_chat, _without_recalls(for_the_model))))
 
 
 def _chat_header(header: PromptHeader) -> PromptHeader:
