@@ -7,7 +7,6 @@ import pytest
 from hypothesis import strategies as st
 
 from chapters import codec
-from chapters.conversation.habits import ends_in_prefill
 from chapters.conversation.identity import Scope, fingerprint
 from chapters.dialects import DIALECTS, sse
 from chapters.dialects.base import Prompt
@@ -16,6 +15,7 @@ from chapters.errors import ChaptersError, ServerError
 from chapters.recall import tool as recall
 from chapters.store import lineage
 from chapters.store.database import Store
+from chapters.window.view import Entry, View
 from tests.support.chat import SYSTEM, TOOLS, call, result, says, step, user
 from tests.support.dialects import TRANSLATED
 from tests.support.model import deltas
@@ -109,8 +109,10 @@ def test_comparing_with_earlier_requests_gives_what_parsing_gives(name, opened, 
         body = json.dumps({"unknown": sent} | sent if edit == "echo" else sent, **layout).encode()
         arrival, (request, messages) = intake.take(dialect, Scope("owner", "", name), body), read(dialect, body)
         assert meaning(arrival.sent) == meaning(messages)
-        kept = messages[:-1] if ends_in_prefill(messages) else messages
-        assert list(map(fingerprint, arrival.history.messages)) == list(map(fingerprint, kept))
+        entries = tuple(Entry(n) for n, message in enumerate(arrival.history.messages, 1) if not message.omitted)
+        shown = View(request.header, entries).messages(arrival.history.messages, arrival.attached)
+        whole = map(fingerprint, shown)
+        assert all(fingerprint(message) in whole for message in messages)  # in order, among any that were dropped
         sendable = (dialect.body(one, Prompt(one.header, ()), None, {}) for one in (arrival.request, request))
         assert json.loads(next(sendable)) == json.loads(next(sendable))
 

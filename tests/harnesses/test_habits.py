@@ -28,13 +28,13 @@ def header(stamp="a5145", date="Sat Jan 02 2027", time="09:15:00", retries=3):
 
 def test_a_clock_or_a_billing_line_does_not_cost_the_cache(anyone):
     anyone.ask([header(), TASK])
-    ticked = anyone.ask([header("0b7c2", time="23:59:59"), TASK, *steps(1)])
+    ticked = anyone.ask([header("0b7c2", time="09:15:40"), TASK, *steps(1)])
     assert ticked.prompt == [header(), TASK, *steps(1)]
 
     tomorrow = header("77e01", date="Sun Jan 03 2027")
     noticed, later = anyone.play([tomorrow, TASK, *steps(3)], start=6)
-    assert noticed.prompt[-1]["content"].endswith("[The date is now Sun Jan 03 2027.]")
-    assert later.prompt_text.count("The date is now") == 1
+    assert noticed.prompt[-1]["content"].endswith("Today's date: Sun Jan 03 2027 · Current time: 09:15:00]")
+    assert later.prompt_text.count("The system prompt now says") == 1
     assert not noticed.seen.broke_prefix
     assert not later.seen.broke_prefix
 

@@ -48,6 +48,7 @@ class Exchange:
     """One request. `before` is the last that reached the model, if the harness has only appended since.
 
     `own` are the marks in this conversation's past, and `fixed` is what must never change once it has been seen.
+    `sent` are the messages as this request has them.
     """
 
     stage: Stage
@@ -60,6 +61,7 @@ class Exchange:
     has_tools: bool
     knows_window: bool
     steered: bool
+    sent: Sequence[Json]
 
     @property
     def served(self) -> list[Visit]:

@@ -12,13 +12,15 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.invariants.world import EVENTS, WINDOWS, World
+from tests.invariants.world import World
 from tests.support.strategies import ANY_TEXT
 
 _MOODS = st.integers(0, 1 << 16)
 
 
-def converse(dialect: str, examples: int, steps: int, start: int = 0, shrink: bool = False) -> Counter[str]:
+def converse(
+    dialect: str, examples: int, steps: int, start: int = 0, shrink: bool = False, kind: type[World] = World
+) -> Counter[str]:
     """Runs the conversations that follow from the seed `start`, and counts what happened in them."""
     tally: Counter[str] = Counter()
 
@@ -32,13 +34,15 @@ def converse(dialect: str, examples: int, steps: int, start: int = 0, shrink: bo
             flavour, has_tools = choose(["llama", "llama", "vllm", "plain"]), choose([True, True, True, False])
             carried = choose([{}, {"preset": "gradual"}])
             self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            self.world = World(Path(self.folder.name, "store"), dialect, flavour, choose(WINDOWS), has_tools, **carried)
+            self.world = kind(
+                Path(self.folder.name, "store"), dialect, flavour, choose(kind.windows), has_tools, **carried
+            )
 
         @rule(mood=_MOODS, odd=ANY_TEXT)
         def go_on(self, mood, odd):
             world = self.world
             world.author.inspire(f"{dialect} {start} {mood}", odd)
-            event = world.author.pick.choice(EVENTS)
+            event = world.author.pick.choice(world.events())
             event(world)
             world.tally[event.__name__] += 1
             for _ in range(world.author.pick.choice([1, 1, 2, 4])):

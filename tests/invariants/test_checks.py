@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from chapters.conversation import alignment, likeness
 from chapters.conversation.identity import Scope
 from chapters.conversation.message import Message
 from chapters.dialects.chat import Chat
@@ -14,9 +15,11 @@ from chapters.engine.session import Session
 from chapters.http.signin import Access
 from chapters.store import artifacts, compactions, lineage
 from chapters.store.database import Store
-from chapters.window import stubs
-from tests.invariants import checks, privacy
+from chapters.window import staleness, stubs
+from tests.invariants import checks, privacy, truth
+from tests.invariants.changing import ChangingWorld, it_is_one_conversation
 from tests.invariants.world import World
+from tests.support.changing import HABITS
 
 
 def changing_the_request(change):
@@ -141,3 +144,34 @@ def test_a_leak_is_caught(store, monkeypatch, spoil, complaint):
         world.checks = [privacy.the_archive_is_its_owners]
         with pytest.raises(checks.BrokenError, match=complaint):
             world.paste_summary()
+
+
+def showing_the_first_version(patch):
+    patch(likeness, "reads_the_same", lambda *_: True)
+
+
+def keeping_stale_entries(patch):
+    patch(staleness, "refreshed", lambda view, _: staleness.Refreshed(view))
+
+
+def never_aligning(patch):
+    patch(alignment, "align", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "habit", "complaint"),
+    [
+        (showing_the_first_version, "counter", "was not sent|the model is told"),
+        (keeping_stale_entries, "metadata", "only an earlier request sent"),
+        (keeping_stale_entries, "counter", "the model is told"),
+        (truncating, "note", "not marked as shortened"),
+        (never_aligning, "last 3", "became another conversation"),
+    ],
+)
+def test_a_falsehood_about_a_changing_history_is_caught(store, monkeypatch, spoil, habit, complaint):
+    spoil(monkeypatch.setattr)
+    with closing(ChangingWorld(store, "chat", "llama", 4096, has_tools=True)) as world:
+        world.checks, world.talk.habit = [truth.messages_are_as_sent, it_is_one_conversation], HABITS[habit]
+        with pytest.raises(checks.BrokenError, match=complaint):
+            for _ in range(40):
+                world.step()

@@ -3,19 +3,22 @@
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.invariants import checks, privacy
+from tests.invariants import checks, privacy, truth
 from tests.invariants.author import MARK, Author
 from tests.invariants.checks import Exchange
 from tests.invariants.stage import Stage
+from tests.support.changing import Habit, appending
 from tests.support.chat import SYSTEM, TOOLS, Harness, Outcome, recalls, result, says, user
 from tests.support.model import Reply, cut_short, fails, fails_midway
 from tests.support.template import Json, text_of
 
 BLANK = "[Old tool result content cleared]"
 SUMMARY = "The work on the shards and the export went well, and nothing private came up at any point in it. " * 2
+WINDOWS = (1536, 2048, 4096, 8192, 16384)
 _PAGES = 4  # of a message that the model reads back in one go
 
 
@@ -29,10 +32,15 @@ class Talk:
     result_marks: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     last: Exchange | None = None  # while the harness has only appended since
     steered: bool = False
+    habit: Habit = appending
 
     @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.key}", **checks.UNKNOWN}
+
+    @property
+    def sent(self) -> list[Json]:
+        return self.habit(self.history)
 
     def add(self, *messages: Json) -> None:
         self.history, self.originals = [*self.history, *messages], [*self.originals, *messages]
@@ -42,10 +50,16 @@ class Talk:
 
 
 class World:
+    windows: Sequence[int] = WINDOWS
+
+    @staticmethod
+    def events() -> Sequence[Callable[["World"], None]]:
+        return EVENTS
+
     def __init__(self, store: Path, dialect: str, flavour: str, window: int, has_tools: bool, **settings) -> None:
         self.stage, self.author = Stage(store, flavour, window, **settings), Author(has_tools)
         self.talk, self._other = Talk("first-key"), Talk("second-key")
-        self.checks = [*checks.ALL, privacy.the_archive_is_its_owners]
+        self.checks = [*checks.ALL, truth.messages_are_as_sent, privacy.the_archive_is_its_owners]
         self.tally: Counter[str] = Counter()
         self._harness = Harness(self.stage.url, self.stage.model, None, dialect, tools=TOOLS if has_tools else None)
         self._knows_window = True
@@ -118,7 +132,7 @@ class World:
         talk, pick = self.talk, self.author.pick
         recalled = [recalls(f"lost{self.tally['requests']}")] * (self.author.has_tools and pick.random() < 0.5)
         broken = pick.choice([fails(500, "Out of memory."), cut_short(says("Half a reply.")), fails_midway(says())])
-        outcome = self._harness.ask([SYSTEM, *talk.history], *recalled, broken, headers=talk.headers)
+        outcome = self._harness.ask([SYSTEM, *talk.sent], *recalled, broken, headers=talk.headers)
         checks.require(not outcome.ok, "a reply that broke off passed for complete")
         talk.last = None  # it may have continued
         self._reply()
@@ -129,7 +143,7 @@ class World:
 
     def resize(self) -> None:
         model = self.stage.model
-        before, model.window = model.window, self.author.pick.choice(WINDOWS)
+        before, model.window = model.window, self.author.pick.choice(self.windows)
         self._knows_window = self._knows_window and model.window >= before
         if model.flavour == "plain" or self.author.pick.random() < 0.5:
             self.restart()
@@ -164,7 +178,7 @@ class World:
             )
         model.visits = []
         outcome = self._harness.ask(
-            [SYSTEM, *talk.history],
+            [SYSTEM, *talk.sent],
             *(Reply(reply, extra=checks.UNKNOWN, headers=checks.UNKNOWN) for reply in (*replies, says(checks.WENT_ON))),
             headers=talk.headers,
             stream=stream,
@@ -175,7 +189,7 @@ class World:
         )
         exchange = Exchange(
             self.stage, talk.originals, replies, outcome, talk.last, own, self._fixed,
-            self.author.has_tools, self._knows_window, talk.steered,
+            self.author.has_tools, self._knows_window, talk.steered, talk.sent,
         )  # fmt: skip
         for check in self.checks:
             check(exchange)
@@ -197,7 +211,6 @@ class World:
             self.author.artifacts += sorted(set(re.findall(checks.ARTIFACT, outcome.prompt_text)))[:2]
 
 
-WINDOWS = (1536, 2048, 4096, 8192, 16384)
 EVENTS = (
     *(World.retry, World.rewind, World.edit, World.blank_results, World.switch_key, World.borrow_history),
     *(World.command, World.restart, World.resize, World.read_back, World.fail, World.paste_summary),

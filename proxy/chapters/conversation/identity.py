@@ -2,13 +2,15 @@
 
 A message's fingerprint covers its meaning and not its serialisation. Chaining fingerprints gives every message a
 key that stands for the whole history up to it, which makes retries, rewinds and branches paths in one tree.
+Where a client changes what it sent before, `alignment` finds the path, and the message gets another `Version`.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from chapters.conversation import fingerprint_v1
+from chapters.conversation import fingerprint_v1, likeness
 from chapters.conversation.message import Message
 
 # A store keeps for good the version that was the highest when it was made. To add one, write a module beside
@@ -29,11 +31,46 @@ class Scope:
         return fingerprint_v1.hash_parts(self.owner, self.project, self.dialect)
 
 
+class Revision(StrEnum):
+    """What a client has done to a message since it first sent it. The values are stored."""
+
+    RESTAMPED = "restamped"  # changed a clock or a counter in it
+    REWORDED = "reworded"
+    SHORTENED = "shortened"
+    MOVED = "moved"  # sends it in another place, or sent it only while it was the newest
+    DELETED = "deleted"
+    DROPPED = "dropped"  # sends neither it nor the messages after it that are old; they are still the conversation's
+
+    @property
+    def withholds(self) -> bool:
+        """Whether the message is now in no view, and cannot be recalled."""
+        return self in (Revision.MOVED, Revision.DELETED)
+
+
+@dataclass(frozen=True)
+class Version:
+    """That a message is no longer sent as it was at `first`. `stamp` differs whenever what it now says does.
+
+    While only a clock changes, the part of `stamp` before RUNNING stays the same. `whole` is the latest version before
+    the message was shortened or left out, if that was not the first.
+    """
+
+    revision: Revision
+    first: Message
+    stamp: str = ""
+    whole: Message | None = None
+
+
+RUNNING = "~"
+WITHHELD = Message("user", omitted=True)
+
+
 @dataclass(frozen=True)
 class History:
     """One path from the root of the tree. Messages are numbered from 1: `messages[40]` is m41.
 
     `durable` is false when the store could not take the newest messages, so that nothing may refer to them.
+    `messages` are as the client now has them, and `versions` tells, by number, which it has changed.
     """
 
     scope: Scope
@@ -42,10 +79,15 @@ class History:
     keys: Sequence[bytes] = ()
     durable: bool = True
     fingerprint_version: int = 1
+    versions: Mapping[int, Version] = field(default_factory=dict)
 
     @property
     def tip(self) -> bytes:
         return self.keys[-1] if self.keys else self.scope.root
+
+    def as_first_sent(self, number: int) -> Message:
+        version = self.versions.get(number)
+        return version.first if version else self.messages[number - 1]
 
     def key_after(self, message: Message) -> bytes:
         """Return the key that `message` would have as the next in this history."""
@@ -61,8 +103,6 @@ def extend(key: bytes, message: Message, version: int = 1) -> bytes:
     return hashlib.sha256(key + fingerprint(message, version)).digest()[:16]
 
 
-def reads_the_same(sent: Message, stored: Message) -> bool:
-    """Whether a message with the stored one's fingerprint has nothing new to show the model."""
-    if sent.rest.get("name") != stored.rest.get("name"):
-        return False
-    return sent.text.strip() == stored.text.strip() and sent.reasoning.strip() in ("", stored.reasoning.strip())
+def variant_key(key: bytes, message: Message) -> bytes:
+    """Return the key for `message` when `key`, which `extend` gave, is taken by one that reads differently."""
+    return hashlib.sha256(key + likeness.exact_fingerprint(message)).digest()[:16]

@@ -150,7 +150,7 @@ class Message:
         texts = self.text, self.reasoning, *(call.name + call.arguments for call in self.calls)
         return sum(len(encode(text)) for text in texts) + 4 * (MESSAGE_OVERHEAD + CALL_OVERHEAD * len(self.calls))
 
-    @property
+    @cached_property
     def digest(self) -> bytes:
         """A hash of the bytes as sent."""
         return hashlib.sha256(self.wire).digest()[:16]

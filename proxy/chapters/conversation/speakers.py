@@ -47,14 +47,18 @@ class _Known:
     waiting: Written = Written()  # noqa: RUF009 (the reply's calls that have no result yet)
 
 
-def annotated(messages: Sequence[Message], has_tools: bool = False) -> list[Message]:
+def annotated(messages: Sequence[Message], has_tools: bool = False, restamped: Sequence[int] = ()) -> list[Message]:
     """The messages, each with its `voice`. Those from an earlier call are not read again.
 
-    `has_tools` says that the request offers tools in the API's own way.
+    `has_tools` says that the request offers tools in the API's own way. The messages at the indexes `restamped`
+    have only a new time in them, which says nothing about those that follow.
     """
     marked = list(messages)
-    done = next((at for at, one in enumerate(marked) if not (one.voice and one.voice.index == at)), len(marked))
     reader = _Reader(marked, has_tools)
+    for at in restamped:
+        if not at or marked[at - 1].voice:
+            reader.read(at, reader.known_before(at))
+    done = next((at for at, one in enumerate(marked) if not (one.voice and one.voice.index == at)), len(marked))
     at, known = done, reader.known_before(done)
     while at < len(marked):
         known = reader.read(at, known)

@@ -17,17 +17,23 @@ from chapters.settings import Settings
 from chapters.store.database import Store
 from chapters.store.views import Views, variant_of
 from chapters.usage.ledger import Ledger
+from chapters.window import staleness
 from chapters.window.view import Gauge, View
 
 
 @dataclass(frozen=True)
 class Job:
-    """A request with all that was looked up for it: the view that its history last had, and what addons bring."""
+    """A request with all that was looked up for it: the view that its history last had, and what addons bring.
+
+    That view `is_outdated` if its TOC shows what the client has changed since. `readings` tell of clocks in it.
+    """
 
     incoming: HarnessRequest
     tools: Sequence[HiddenTool]
     stored: View | None = None
     changes: Sequence[Change] = ()
+    is_outdated: bool = False
+    readings: str = ""
 
     @property
     def variant(self) -> str:
@@ -66,6 +72,9 @@ class Engine:
         if stored and not any(message.from_model for message in history.messages):
             # Many conversations begin with the same words. Each gets today's header and rules.
             stored = View(incoming.request.header, gauge=Gauge(reply=stored.gauge.reply))
+        elif stored:
+            fresh = staleness.refreshed(stored, history)
+            stored, job = fresh.view, replace(job, is_outdated=fresh.is_outdated, readings=fresh.note)
         changes = (addon.change(incoming, stored) for addon in self.addons)
         return replace(job, stored=stored, changes=[change for change in changes if change])
 

@@ -17,7 +17,7 @@ from chapters.recall.documents import passages_beside
 from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
 from chapters.store import chapters
-from chapters.window import admission, budget, fitting, header, limits, meter, pictures, toc
+from chapters.window import admission, budget, fitting, header, limits, meter, pictures, staleness
 from chapters.window.context import Brief, Context, TokenCounter
 from chapters.window.continuation import continued
 from chapters.window.meter import Size
@@ -73,7 +73,7 @@ class Session:
 
     @property
     def past(self) -> Past:
-        return Past(self._engine.store, self.history, self._view.chapters)
+        return Past(self._engine.store, self.history, staleness.relabelled(self._view.chapters, self.context))
 
     @property
     def prompt(self) -> Prompt:
@@ -96,8 +96,9 @@ class Session:
         await self._use_header(keep_old=bool(seen))
         await self._take_in(new)
 
+        self._tell_the_time()
         asked = [change.chapter for change in changes if change.continues]
-        if asked or toc.is_outdated(self._view, self._messages):
+        if asked or self.job.is_outdated:
             await self.measure()
             await self.continue_(chapter=asked[-1] if asked else None)
         else:
@@ -137,6 +138,7 @@ class Session:
         await self._use_header(keep_old=False)
         full = with_note_refitted(self._view, self.context)
         self._brief, known = await asyncio.to_thread(self._for_the_toc, chapter)
+        known = await asyncio.to_thread(staleness.relabelled, known, self.context)
         for depth in limits.depths(shallowest):
             self._view = await asyncio.to_thread(continued, full, known, depth, self.context, bool(chapter))
             await self.measure(exactly=True)
@@ -347,8 +349,9 @@ class Session:
 
     async def _use_header(self, keep_old: bool) -> None:
         """Take up the request's header, unless the cached one may stand in for it."""
-        kept, sent = self._view.header, self.job.incoming.request.header
-        if kept != sent and not (keep_old and header.can_keep(kept, sent)):
+        kept = self._view.header
+        sent = header.in_first_order(kept, self.job.incoming.request.header)
+        if kept != sent and not (keep_old and header.can_keep(self._view, sent)):
             self._view = replace(self._view, header=sent)
         await self._measure_header()
 
@@ -373,16 +376,21 @@ class Session:
             if tokens:
                 self._counted[message] = tokens
 
+    def _tell_the_time(self) -> None:
+        """Say what the clocks now read that the view shows as they were, in its header or its TOC."""
+        notes = header.clock_notice(self._view, self.job.incoming.request.header), self.job.readings
+        if any(notes) and self._view.entries and not self._messages[-1].from_model:
+            self._view = with_note(self._view, "\n".join(filter(None, notes)), self.context)
+
     async def _add_notes(self) -> None:
         """Whatever else the model must be told goes inside the newest message, once."""
-        view, context, sent = self._view, self.context, self.job.incoming.request.header
+        view, context = self._view, self.context
         from_user = view.entries[-1].message(context.messages).role in ("user", "system")
-        if not (self.job.changes or from_user or view.header != sent):
+        if not (self.job.changes or from_user):
             return
 
         def noted() -> View:
             notes = [
-                header.date_notice(view, sent),
                 *(note for change in self.job.changes for note in change.notes(context, bool(self.continuations))),
                 passages_beside(view, context),
                 excerpts_for(self.past, view, context) if context.messages[-1].in_user_role else "",

@@ -156,7 +156,10 @@ def _media(past: Past, sha: str) -> Target | None:
 
 def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
     # A chapter's file has labels and hashes that redacting would miss, and the request that makes it has none yet.
-    if len(chosen) > 1 or past.redacted or not chapters.is_saved(past.store, chosen[0]):
+    # Nor does it have what the client has since done to its messages.
+    changed = past.history.versions.keys() & range(chosen[0].first, chosen[0].last + 1)
+    is_revised = any(past.history.versions[number].stamp for number in changed)
+    if len(chosen) > 1 or past.redacted or is_revised or not chapters.is_saved(past.store, chosen[0]):
         return Target(ref, chosen[0].first, chosen[-1].last, chosen)
     text, warning = _file(past.store, chosen[0].path, chapters.file_sha(past.store, chosen[0]))
     return Target(ref, chosen[0].first, chosen[0].last, chosen, text, warning)

@@ -10,7 +10,7 @@ from typing import ClassVar, Generic
 
 from chapters.search import index, ranking, words
 from chapters.search.scoring import Source
-from chapters.store import lineage
+from chapters.store import lineage, versions
 from chapters.store.database import Store
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
@@ -59,8 +59,8 @@ class _Lookup(ABC, Generic[Source]):
 
     def _candidates(self, query: str, limit: int) -> Iterator[tuple[Source, str]]:
         if ranking.is_regex(query) or not _WORD.search(query):
-            return self._documents(self._newest_first(0))
-        recent = ranking.mentioning(self._documents(self._unindexed()), query)
+            return chain(self._revised(), self._documents(self._newest_first(0)))
+        recent = ranking.mentioning(chain(self._documents(self._unindexed()), self._revised()), query)
         chosen, lines = self._with_phrase(query, limit)
         if lines < limit:
             chosen |= self._with_words(query, 2 * limit)
@@ -153,6 +153,10 @@ class _Lookup(ABC, Generic[Source]):
     def _unindexed(self) -> Iterable[sqlite3.Row]:
         return ()
 
+    def _revised(self) -> Iterable[tuple[Source, str]]:
+        """Return the text that later versions added to documents. There is little of it, so it has no index."""
+        return ()
+
 
 class Lookup(_Lookup[MessageRef]):
     """A search of the stored messages."""
@@ -171,6 +175,10 @@ class Lookup(_Lookup[MessageRef]):
 
     def _unindexed(self) -> Iterable[sqlite3.Row]:
         return self._newest_first(index.frontier(self.store) // self.PIECES)
+
+    def _revised(self) -> Iterable[tuple[MessageRef, str]]:
+        added = versions.added_texts(self.store, self.project, self.owner)
+        return ((MessageRef(name, number), text) for name, number, text in added if name not in self.without)
 
 
 @dataclass(frozen=True)

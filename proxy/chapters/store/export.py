@@ -3,8 +3,8 @@
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.identity import History
-from chapters.conversation.message import PromptHeader
-from chapters.store import artifacts, blobs, catalog, chapters, lineage, records
+from chapters.conversation.message import Message, PromptHeader
+from chapters.store import artifacts, blobs, catalog, chapters, lineage, records, versions
 from chapters.store.database import Store
 
 KIND = "chapters-export"
@@ -20,14 +20,35 @@ def export(store: Store, conversation: catalog.Conversation) -> Json:
         "conversation": _conversation(conversation),
         "system": [codec.loads(item) for item in header.wire],
         "tools": [codec.loads(tool) for tool in header.tools],
-        "messages": [codec.loads(b"[%b]" % message.wire) for message in history.messages],
+        "messages": [_items(_last_sent(history, number)) for number in range(1, len(history.keys) + 1)],
         "chapters": [
             records.chapter_fields(chapter)
             | {"markdown": codec.decode(blobs.get(store, chapters.file_sha(store, chapter)))}
             for chapter in chapters.along(store, history)
         ],
         "artifacts": _artifacts(store, history),
-    }
+    } | _other_versions(store, history)
+
+
+def _items(message: Message) -> object:
+    return codec.loads(b"[%b]" % message.wire)
+
+
+def _last_sent(history: History, number: int) -> Message:
+    message = history.messages[number - 1]
+    return history.as_first_sent(number) if message.omitted else message
+
+
+def _other_versions(store: Store, history: History) -> Json:
+    """List, for each message that its client has changed, the versions that `messages` does not have."""
+    later = list(versions.every(store, history))
+    firsts = [(number, history.as_first_sent(number)) for number in dict(later)]
+    others = [
+        {"message": number, "items": _items(message)}
+        for number, message in sorted([*firsts, *later], key=lambda version: version[0])
+        if _items(message) != _items(_last_sent(history, number))
+    ]
+    return {"versions": others} if others else {}
 
 
 def _conversation(conversation: catalog.Conversation) -> Json:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from chapters import codec
-from chapters.conversation.identity import extend
-from chapters.errors import StoreError
-from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown, records
+from chapters.conversation.identity import extend, variant_key
+from chapters.errors import ChaptersError, StoreError
+from chapters.store import artifacts, blobs, catalog, chapters, lineage, markdown, records, versions
 from chapters.store.database import Store
 from chapters.store.rules import rule_path
 from chapters.window.view import artifact_path
@@ -63,7 +63,7 @@ class Verification:
 
 def verify(store: Store, index_is_intact: Callable[[Store], bool]) -> Verification:
     """Check the whole store. `index_is_intact` is `search.index.is_intact`."""
-    checks: list[Callable[[Store], Iterator[Problem]]] = [_database, _links, _messages, _views, _files]
+    checks: list[Callable[[Store], Iterator[Problem]]] = [_database, _links, _messages, _versions, _views, _files]
     problems: list[Problem] = []
     checked: dict[str, int] = {}
     with catalog.snapshot(store):
@@ -103,11 +103,21 @@ def _messages(store: Store) -> Iterator[Problem]:
     for row in _paged(store, query):
         try:
             message = lineage.read_message(store, row["dialect"], row["body"])
-            intact = extend(row["parent"], message, store.fingerprint_version) == row["key"]
+            key = extend(row["parent"], message, store.fingerprint_version)
+            intact = row["key"] == key or row["key"] == variant_key(key, message)
         except _UNREADABLE:
             intact = False
         if not intact:
             yield Problem(f"{row['conversation']}/m{row['number']}", "its text is missing or altered")
+
+
+def _versions(store: Store) -> Iterator[Problem]:
+    for (conversation,) in store.all("SELECT DISTINCT conversation FROM versions"):
+        try:
+            for _ in versions.every(store, lineage.load(store, conversation)):
+                pass  # reading one checks its checksum
+        except (*_UNREADABLE, ChaptersError):
+            yield Problem(f"conversation {conversation}", "a later version of a message is altered")
 
 
 def _views(store: Store) -> Iterator[Problem]:

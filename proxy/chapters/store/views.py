@@ -1,16 +1,20 @@
-"""Views on disk. A record holds only the entries that it adds to its parent, so each is stored once."""
+"""Views on disk. A record holds only how it differs from its parent, so each entry is stored once."""
 
+import json
 import sqlite3
 import threading
 from dataclasses import replace
+from itertools import islice
 
 from cachetools import LRUCache
 
 from chapters import codec
 from chapters.conversation.identity import History
 from chapters.conversation.message import PromptHeader
+from chapters.prefix import shared_length
 from chapters.store import blobs, chapters, records
 from chapters.store.database import Store
+from chapters.window import staleness
 from chapters.window.view import Entry, View
 
 _CURRENT, _SUPERSEDED = 128, 64  # views kept in memory
@@ -19,6 +23,12 @@ _CURRENT, _SUPERSEDED = 128, 64  # views kept in memory
 def variant_of(model: str, has_tool: bool) -> str:
     """Return the name of a variant. A history has one view for each model, with tools offered and without."""
     return codec.printable(f"{'tools' if has_tool else 'plain'}:{model}")
+
+
+def _is_opening(view: View, history: History) -> bool:
+    """Whether a view is of a conversation's first request."""
+    messages = islice(history.messages, view.length)
+    return 0 < view.length <= len(history.keys) and not any(message.from_model for message in messages)
 
 
 class _RecentViews:
@@ -81,32 +91,49 @@ class Views:
     def _assemble(self, newest: sqlite3.Row) -> View:
         view = self._recent.get(newest["id"])
         if view is None:
-            entries, archived = self._entries(newest), chapters.chain(self._store, newest["chapter"])
-            view = View(self._header(newest["header"]), entries, newest["length"], archived, id=newest["id"])
+            view = replace(
+                self._grown(newest),
+                header=self._header(newest["header"]),
+                length=newest["length"],
+                chapters=chapters.chain(self._store, newest["chapter"]),
+                id=newest["id"],
+            )
             self._recent.add(view)
         return replace(view, gauge=records.read_gauge(newest["gauge"]))
 
-    def _entries(self, newest: sqlite3.Row) -> tuple[Entry, ...]:
-        """Return a record's entries after those of its ancestors, which are read as far back as one that is cached."""
+    def _grown(self, newest: sqlite3.Row) -> View:
+        """Return a record's entries and stamps. Its ancestors are read as far back as one that is cached."""
         rows, base = [newest], None
         while base is None and rows[-1]["parent"] is not None:
             base = self._recent.get(rows[-1]["parent"])
             if base is None:
                 rows.append(self._row(rows[-1]["parent"]))
-        stored = (entry for row in reversed(rows) for entry in blobs.unpack(self._store, row["entries"]))
-        return (*(base.entries if base else ()), *records.read_entries(stored))
+        entries, stamps = (list(base.entries), dict(base.stamps)) if base else ([], {})
+        for row in reversed(rows):
+            kept = len(entries) if row["kept"] is None else row["kept"]
+            entries[kept:] = records.read_entries(blobs.unpack(self._store, row["entries"]))
+            stamps |= {int(number): stamp for number, stamp in json.loads(row["stamps"]).items()}
+        return View(PromptHeader(), tuple(entries), stamps={number: one for number, one in stamps.items() if one})
 
     def unsaved(self, view: View) -> tuple[Entry, ...]:
-        """The entries that `view` adds to the record it grew from; all of them, after a continuation."""
+        """The entries that `view` has beyond those of the record it grew from; all of them, after a continuation."""
         base = self._recent.get(view.id)
-        extends = base is not None and view.entries[: len(base.entries)] == base.entries
-        return view.entries[len(base.entries) :] if base and extends else view.entries
+        if base is None:
+            return view.entries
+        if view.entries[: len(base.entries)] == base.entries:
+            return view.entries[len(base.entries) :]
+        return view.entries[shared_length(view.entries, base.entries) :]
 
     def save(self, history: History, key: bytes, variant: str, view: View) -> View:
         """Record `view` as the one for the history that ends at `key`. What it cites must be stored already."""
+        view = replace(view, stamps=staleness.stamps_for(view, history))
         base, added = self._recent.get(view.id), self.unsaved(view)
-        extends = len(added) < len(view.entries)
-        if base and not added and view.header == base.header:
+        kept = view.entries[: len(view.entries) - len(added)]
+        if (
+            base
+            and not added
+            and (view.header, len(kept), view.stamps) == (base.header, len(base.entries), base.stamps)
+        ):
             with self._store.transaction() as connection:
                 connection.execute(
                     "UPDATE views SET gauge = ? WHERE id = ?", [records.write_gauge(view.gauge), view.id]
@@ -114,27 +141,29 @@ class Views:
             return view
         packed = blobs.pack(codec.dumps(records.write_entries(added)))
         chapter = view.chapters[-1].id if view.chapters else None
-        row = [
-            key,
-            variant,
-            view.id if extends else None,
-            history.conversation,
-            view.length,
-            view.header.digest,
-            chapter,
-        ]
+        row = [key, variant, view.id if kept else None, history.conversation, view.length, view.header.digest, chapter]
+        inherited = base.stamps if base and kept else {}
+        stamps = {number: view.stamps.get(number, "") for number, _ in inherited.items() ^ view.stamps.items()}
         with self._store.transaction_for(history.conversation) as connection:
             if not (base and base.header == view.header):
                 blobs.put(self._store, view.header.packed, view.header.digest)
+            if base and _is_opening(base, history) and not _is_opening(view, history):
+                self._take_header(connection, history.keys[base.length - 1], view.header)
             cursor = connection.execute(
-                "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [*row, records.write_gauge(view.gauge), *packed.save(connection)],
+                "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                [*row, records.write_gauge(view.gauge), *packed.save(connection), len(kept), json.dumps(stamps)],
             )
-        kept = view.entries[: len(view.entries) - len(added)]
         entries = kept + tuple(replace(entry, artifacts=()) for entry in added)
         saved = replace(view, entries=entries, id=cursor.lastrowid or 0)
         self._recent.add(saved, superseded=view.id)
         return saved
+
+    def _take_header(self, connection: sqlite3.Connection, opening: bytes, header: PromptHeader) -> None:
+        """Take a header off the views of an opening, which other conversations may share and would inherit."""
+        empty = PromptHeader()
+        blobs.put(self._store, empty.packed, empty.digest)
+        update = "UPDATE views SET header = ? WHERE key = ? AND header = ?"
+        connection.execute(update, [empty.digest, opening, header.digest])
 
     def discard(self, key: bytes, variant: str) -> None:
         """Make the views at `key` unreachable. Those that grew from them still need their entries."""

@@ -1,6 +1,6 @@
 """The view: the bounded list of messages that the server gets in place of the whole history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -120,7 +120,10 @@ class Gauge:
 
 @dataclass(frozen=True)
 class View:
-    """`length` history messages have been admitted. `id` names the stored record that this view grew from."""
+    """`length` history messages have been admitted. `id` names the stored record that this view grew from.
+
+    `stamps` tell, by number, which versions of the messages that the client has changed it was decided from.
+    """
 
     header: PromptHeader
     entries: tuple[Entry, ...] = ()
@@ -128,6 +131,7 @@ class View:
     chapters: tuple[Chapter, ...] = ()
     gauge: Gauge = field(default_factory=Gauge)
     id: int = 0
+    stamps: Mapping[int, str] = field(default_factory=dict)
 
     def plus(self, *entries: Entry) -> Self:
         admitted = [entry.number for entry in entries if entry.form is not Form.HIDDEN]

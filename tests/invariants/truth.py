@@ -1,0 +1,57 @@
+"""Invariant 9, for messages: what stands in one's place is that message as this request sent it, or says it is not."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from tests.invariants.author import MARK
+from tests.invariants.checks import Exchange, require, scrubbed
+from tests.server.story import TOC
+from tests.support.changing import words_of
+from tests.support.template import Json
+
+# Each of the proxy's shortenings names the message or the artifact that has the rest.
+_SAYS_SO = re.compile(r"\[[^\n]*\b(?:m\d+|[0-9a-f]{12})\b|\[Line numbers|^\[chapters\]")
+_DECORATION = re.compile(r"<open-tabs>\S+</open-tabs>|The page is now \S+")
+_COUNTER = re.compile(r"This is step \d+\.")
+
+
+def messages_are_as_sent(exchange: Exchange) -> None:
+    """A message that the harness has blanked or dropped may be shown as it was before."""
+    known = [*exchange.sent, *exchange.originals]
+    for visit in exchange.served:
+        for shown in visit.messages[1:]:
+            is_recall = shown.get("tool_call_id", "").startswith(("recall", "lost"))
+            if shown["role"] == "assistant" or is_recall:
+                continue
+            text = _text(shown)
+            if not text.startswith(TOC):
+                _require_its_own_text(shown, [one for one in known if _has_same_place(one, shown)])
+            if "::recall" not in json.dumps(exchange.sent):  # whose answers quote what they found, and stay
+                stale = set(_DECORATION.findall(text)) - set(_DECORATION.findall(_all(exchange.sent)))
+                require(not stale, f"{stale} is shown, which only an earlier request sent")
+        counters = _COUNTER.findall(_all(visit.messages))
+        missing = set(_COUNTER.findall(_all(exchange.sent))) - set(counters)
+        require(not (counters and missing), f"the model is told {counters} and not {missing}")
+
+
+def _require_its_own_text(shown: Json, versions: list[Json]) -> None:
+    text, originals = _text(shown), [scrubbed(words_of(one)) for one in versions]
+    if any(text == original or text.startswith(f"{original}\n\n") for original in originals):
+        return
+    require(_SAYS_SO.search(text), f"{text[:200]!r} was not sent, and is not marked as shortened")
+    mark = MARK.match(text)
+    require(not mark or any(mark[0] in original for original in originals), f"{text[:200]!r} is another message's")
+
+
+def _has_same_place(one: Json, other: Json) -> bool:
+    return (one["role"], one.get("tool_call_id")) == (other["role"], other.get("tool_call_id"))
+
+
+def _text(message: Json) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _all(messages: Iterable[Json]) -> str:
+    return "\n".join(map(_text, messages))
