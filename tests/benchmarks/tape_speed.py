@@ -95,6 +95,8 @@ def compare(folder, turns):
         "chapters.yaml": with_tape,
         "chapters.tape": with_tape,
     }
+    if turns > 1:
+        del ways["vcrpy.yaml"]  # it parses every recorded history again for each request, which takes minutes
     for name, opened in ways.items():
         path = folder / f"{turns}-{name}"
         with ModelServer(1_000_000, fragment=4) as model:

@@ -119,6 +119,8 @@ def _recording(deck: Deck, settings: Settings, loop: BlockingPortal) -> Iterator
 def _replaying(deck: Deck, settings: Settings, loop: BlockingPortal) -> Iterator[str]:
     """Only a player. The test does not wait for it to stop, which takes uvicorn a tenth of a second."""
     listener, ended = socket.create_server((settings.host, 0)), asyncio.Event()
+    # asyncio leaves this off for a socket that it is given, and each reply would then wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{settings.host}:{listener.getsockname()[1]}"
 
     async def serve() -> None:
