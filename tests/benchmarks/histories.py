@@ -1,6 +1,6 @@
 """What histories cost: `python -m tests.benchmarks.histories [splice | HABIT...]`.
 
-A habit's client plays 1,000 short steps through the real proxy, and is measured after 100 and at the end. `splice`
+A habit's client plays 400 short steps through the real proxy, and is measured after 40 and at the end. `splice`
 gives the time to take in a request with and without the comparison of raw bytes that saves parsing them.
 """
 
@@ -28,8 +28,8 @@ from tests.support.model import ModelServer
 from tests.support.proxy import Proxy
 from tests.support.store import requests, rows
 
-LENGTHS = 100, 1000  # steps
-_TIMED = 80  # of the last requests before each length
+LENGTHS = 40, 400  # steps
+_TIMED = 30  # of the last requests before each length
 _TOKENS_A_STEP = 620
 
 
@@ -43,7 +43,8 @@ def played(habit: Habit) -> Iterator[str]:
     ):
         process, began = psutil.Process(proxy.process.pid), 0.0
         for length in range(LENGTHS[-1] + 1):
-            assert harness.ask([SYSTEM, *habit(history[: 2 * length + 1])], history[2 * length + 1]).ok
+            outcome = harness.ask([SYSTEM, *habit(history[: 2 * length + 1])], history[2 * length + 1])
+            assert outcome.ok, outcome
             model.visits.clear()
             if length + _TIMED in LENGTHS:
                 began = sum(process.cpu_times()[:2])
