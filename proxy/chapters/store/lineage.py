@@ -61,8 +61,8 @@ def followed(store: Store, known: History, more: Sequence[Message]) -> Retraced:
     history = replace(
         known,
         conversation=node["conversation"] if node else "",
-        messages=[*known.messages, *(message for _, message in path)],
-        keys=[*known.keys, *(step["key"] for step, _ in path)],
+        messages=[*known.messages, *(message for _, message in path)] if path else known.messages,
+        keys=[*known.keys, *(step["key"] for step, _ in path)] if path else known.keys,
         fingerprint_version=store.fingerprint_version,
     )
     return Retraced(history, bool(node and node["is_tip"]))
