@@ -36,10 +36,14 @@ class Triage:
     tools = (
         tool("policy", "Show the routing policy"),
         tool("open_ticket", "Show a ticket", "id"),
-        tool("assign", "Assign a ticket to a team", "id", "team"),
+        tool("assign", "Assign a ticket to a team", "id", "area", "team"),
         tool("finish", "Call when every ticket is assigned"),
     )
-    opening = ("policy", {}), ("open_ticket", {"id": "T1"}), ("assign", {"id": "T1", "team": "otters"})
+    opening = (
+        ("policy", {}),
+        ("open_ticket", {"id": "T1"}),
+        ("assign", {"id": "T1", "area": "payments", "team": "otters"}),
+    )
     teams = dict(payments="otters", login="badgers", exports="lynxes", mobile="herons", email="foxes", maps="voles")  # noqa: C408, RUF012
 
     def __init__(self):
@@ -57,7 +61,7 @@ class Triage:
         line = "The customer {} the {} page {} times."
         return f"Ticket {id}\n{filler(id, 20, line)}\nArea: {self.areas[id]}\n{filler(id * 2, 20, line)}"
 
-    def assign(self, id, team):
+    def assign(self, id, area, team):
         self.assigned[id] = team
         return f"Assigned {id} to {team}."
 
