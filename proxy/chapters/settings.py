@@ -60,6 +60,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     carry_tokens: Count = 5000
     tail_tokens: Count = 1100
     working_set_tokens: Count = 2500
+    fill_window: bool = False
     warm: bool = True
     show_paths: bool = False
 

@@ -45,6 +45,7 @@ class Usage:
     cached: int | None = None
     completion: int | None = None
     prefill_seconds: float | None = None
+    decode_seconds: float | None = None
 
     def __post_init__(self) -> None:
         for count in (self.prompt, self.cached, self.completion):

@@ -212,6 +212,8 @@ def read_usage(answer: Json, known: Usage) -> Usage:
         known = Usage(timings["cache_n"] + timings["prompt_n"], timings["cache_n"], timings.get("predicted_n"))
     if "prompt_ms" in timings:
         known = replace(known, prefill_seconds=timings["prompt_ms"] / 1000)
+    if "predicted_ms" in timings:
+        known = replace(known, decode_seconds=timings["predicted_ms"] / 1000)
     given = {
         "prompt": usage.get("prompt_tokens"),
         "cached": (usage.get("prompt_tokens_details") or {}).get("cached_tokens"),

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from chapters.conversation.identity import History
 from chapters.conversation.message import Message, Tool, ToolCall
 from chapters.dialects.base import Relay
 from chapters.engine.intake import HarnessRequest
@@ -60,12 +59,12 @@ class Addon:
         """What to do to the view of this request. Runs in a thread."""
         return None
 
-    def brief(self, brief: Brief, history: History, context: Context) -> Brief:
+    def brief(self, brief: Brief, session: "Session") -> Brief:
         """The brief for a table of contents, with this addon's part added. Runs in a thread."""
         return brief
 
     async def sending(self, session: "Session") -> None:
-        """Called when the view is decided, just before the request's first prompt goes to the server."""
+        """Called when the view is decided, just before the first prompt goes to the server. It may still continue."""
 
     def replied(self, session: "Session", relay: Relay) -> None:
         """Called when the harness has its whole reply."""

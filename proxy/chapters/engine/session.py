@@ -341,7 +341,7 @@ class Session:
         """What the addons have to say, and the chapters that are written already."""
         store, brief, known = self._engine.store, Brief(), self._view.chapters
         for addon in self._engine.addons:
-            brief = addon.brief(brief, self.history, self.context)
+            brief = addon.brief(brief, self)
         if not asked:
             return brief, chapters.along(store, self.history, known)
         chosen = chapters.chain(store, asked)

@@ -56,6 +56,7 @@ class Brief:
     handoff: str = ""
     tags: Sequence[tuple[str, int, int]] = ()
     put_down: Sequence[tuple[int, int]] = ()
+    most_tokens: int | None = None  # to carry, on a machine that reads slowly
 
 
 @dataclass(frozen=True)

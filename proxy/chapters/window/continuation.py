@@ -38,7 +38,7 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
 
     work = Work(context, cut + 1, known[-1].last if asked and known else 0)
     index = max(0, min(room // 4, spare + min(room // 4, 400)))
-    for_carrying = min(selection.allowance(work, room), max(spare, index // 3))
+    for_carrying = min(selection.allowance(context, room), max(spare, index // 3))
     carried = selection.choose(work, {entry.number for entry in kept}, for_carrying)
     kept = [entry for entry in kept if entry.number not in carried.trail.numbers]
 

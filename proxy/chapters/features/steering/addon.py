@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from chapters.conversation.commands import RECEIPT, command_in, unanswered_command, without_commands
-from chapters.conversation.identity import History
 from chapters.conversation.message import Message, ToolCall
 from chapters.engine.engine import Engine
 from chapters.engine.hooks import Addon, Change, HiddenTool
@@ -20,7 +19,7 @@ from chapters.features.steering.state import Continue
 from chapters.headers import Headers
 from chapters.store import links
 from chapters.window import wording
-from chapters.window.context import Brief, Context
+from chapters.window.context import Brief
 from chapters.window.view import View
 
 log = logging.getLogger(__name__)
@@ -72,8 +71,8 @@ class Steering(Addon):
             chapter=chapters[-1] if chapters else None,
         )
 
-    def brief(self, brief: Brief, history: History, context: Context) -> Brief:
-        return notes.brief_for(self._store, history, context)
+    def brief(self, brief: Brief, session: Session) -> Brief:
+        return notes.brief_for(self._store, session.history, session.context)
 
     def _answer_call(self, session: Session, call: ToolCall, tokens: int) -> str:
         settings, window = self._engine.settings, session.model.window

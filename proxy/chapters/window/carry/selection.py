@@ -11,6 +11,7 @@ from chapters.window.carry.requests import past_requests
 from chapters.window.carry.sources import Source
 from chapters.window.carry.trail import Trail
 from chapters.window.carry.work import Use, Work
+from chapters.window.context import Context
 from chapters.window.segmentation import one_line
 
 _OF_A_USUAL_ROOM = 0.36
@@ -35,10 +36,11 @@ class Carried:
     last_reply: str = ""
 
 
-def allowance(work: Work, room: int) -> int:
+def allowance(context: Context, room: int) -> int:
     """The most tokens to carry in a room, the user's past requests included."""
-    settings, roominess = work.context.settings, work.context.budget.roominess
+    settings, roominess = context.settings, context.budget.roominess
     wanted = (settings.carry_tokens + settings.tail_tokens + settings.working_set_tokens) * roominess**0.5
+    wanted = min(wanted, context.brief.most_tokens or wanted)
     return int(min(wanted, max(room * _OF_A_USUAL_ROOM, min(room * _OF_A_SMALL_ROOM, _ENOUGH))))
 
 
