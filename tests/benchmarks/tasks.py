@@ -80,7 +80,7 @@ class Release:
         tool("release_code", "Get the release code"),
         tool("check", "Check the configuration"),
         tool("set", "Set a configuration value", "key", "value"),
-        tool("finish", "Call when the check passes", "code"),
+        tool("finish", "Call when the check passes, with the release code", "release_code"),
     )
     opening = ("release_code", {}), ("check", {}), ("set", {"key": "timeout", "value": "45"})
     wanted = dict(timeout="45", retries="7", region="north", workers="12", mode="strict")  # noqa: C408, RUF012
@@ -89,7 +89,7 @@ class Release:
         self.values, self.code, self.checks = {}, None, 0
 
     def release_code(self):
-        return "MAPLE-3391"
+        return "The release code is MAPLE-3391."
 
     def check(self):
         self.checks += 1
@@ -100,11 +100,11 @@ class Release:
         self.values[key] = str(value)
         return f"Set {key}."
 
-    def finish(self, code):
-        self.code = code
+    def finish(self, release_code):
+        self.code = release_code.upper()
 
     def is_done(self):
-        return self.wanted.items() <= self.values.items() and self.code == self.release_code()
+        return self.wanted.items() <= self.values.items() and self.code == "MAPLE-3391"
 
 
 def perform(task, name, arguments):

@@ -10,6 +10,7 @@ from tests.support.template import Json
 
 pytestmark = pytest.mark.model(window=4096)
 
+CARRYING_NOTHING = pytest.mark.proxy(env={f"CHAPTERS_{part}_TOKENS": "0" for part in ("CARRY", "TAIL", "WORKING_SET")})
 NEEDLE = "The staging database listens on port 54329."
 QUESTION = "Which port does the staging database use?"
 
@@ -17,7 +18,7 @@ QUESTION = "Which port does the staging database use?"
 def long_ago(*outputs: str) -> list[Json]:
     """A finished turn in which `outputs`, from m3 on, have long left the view."""
     early = [message for index, output in enumerate(outputs) for message in step(100 + index, output)]
-    return [SYSTEM, user("Check all the parts."), *early, *steps(12), says("All checked.")]
+    return [SYSTEM, user("Check all the parts."), *early, *steps(24), says("All checked.")]
 
 
 def note_on(harness: Harness, history: list[Json], words: str, **fields: object) -> str:
@@ -76,6 +77,7 @@ def test_a_correction_follows_what_it_corrects(harness: Harness) -> None:
     assert note.index("54329") < note.index("7001")
 
 
+@CARRYING_NOTHING
 def test_an_earlier_question_comes_with_its_answer(harness: Harness) -> None:
     history = long_ago()
     history[2:2] = [says("Which colour should the banner have?"), user("Teal, please.")]

@@ -71,8 +71,9 @@ def test_a_call_that_cannot_fit_is_described_and_never_shortened(harness):
         return [*START, says(None, call("w", "write", path="out.log", content=text)), result("w", "Written.")]
 
     assert harness.ask(writing(log_text(0, 280))).prompt == writing(log_text(0, 280))
-    (_, toc) = harness.ask(writing(HUGE)).prompt
-    assert "You called write out.log. It is too large to show; all of it is in m2." in toc["content"]
+    *_, answer = harness.ask(writing(HUGE)).prompt
+    assert answer["role"] == "tool"
+    assert "You called write out.log. It is too large to show; all of it is in m2." in answer["content"]
     assert NEEDLE in harness.recall(writing(HUGE), ref="m2", query="ZEBRA")
 
 

@@ -26,7 +26,8 @@ def test_the_step_that_fetched_the_task_stays_a_step(language):
     history = [user("PROJ-77"), *did("bash", ISSUES[language], command="tracker show PROJ-77"), *busywork(60)]
     toc, fetch, issue, *_ = after_continuing(history)
     assert toc.text.endswith("PROJ-77")
-    assert (fetch.calls[0].values, issue.text) == ({"command": "tracker show PROJ-77"}, ISSUES[language])
+    assert fetch.calls[0].values == {"command": "tracker show PROJ-77"}
+    assert issue.text.startswith(ISSUES[language])
 
 
 def test_a_task_that_was_fetched_for_an_earlier_request_is_quoted():
@@ -171,7 +172,7 @@ def test_a_call_is_shown_as_it_was_made_or_not_as_a_call(window, lines):
     writes = [m for n in range(8) for m in did("write", "Wrote it.", path=f"s{n}.py", content=log_text(n, lines))]
     made = [json.loads(call["function"]["arguments"]) for one in writes for call in one.get("tool_calls", [])]
     seen = after_continuing([TASK, *writes], window=window)
-    assert all(call.values in made for message in seen for call in message.calls)
+    assert all(call.values in made for message in seen for call in message.calls if call.name == "write")
     assert all(f"s{n}.py" in "".join(message.document for message in seen) for n in range(8))
     assert "Wrote it." in seen[-1].text
 
@@ -185,5 +186,42 @@ def test_a_chat_keeps_its_latest_turns_as_turns():
 @pytest.mark.parametrize("template", wording.MARKERS)
 def test_every_marker_is_recognised(template):
     fields = dict.fromkeys(("number", "count", "first", "last", "every"), 12)
-    assert wording.MARKER.search(template.format(**fields, how="x", ref="m1", size="9", where="it", label="a"))
+    assert wording.MARKER.search(
+        template.format(**fields, how="x", ref="m1", lines="1-2", size="9", where="it", label="a")
+    )
     assert not wording.MARKER.search("rows[…] = [rest in m for m in rest]")
+
+
+def test_steps_that_are_left_out_are_said_to_be():
+    history = [TASK, *did("ls"), *did("write", path="big.py", content=log_text(1, 400)), *did("ls"), *busywork(1)]
+    assert after_continuing(history)[2].text == "Done.\n[Your steps m4-m5 came next, and are not shown.]"
+
+
+def test_a_copy_changes_only_its_target_and_a_removed_file_is_gone():
+    history = [
+        TASK,
+        *did("bash", "", command="cp a.json b.json && cp a.json c.json"),
+        *did("bash", "", command="rm b.json"),
+    ]
+    listed = section([*history, *busywork(40)], wording.STATUS).strip()
+    assert listed == "Files that you changed: c.json\nFiles that you removed: b.json"
+
+
+def test_a_job_that_was_followed_up_is_not_listed_as_running():
+    started = did("bash", "Gestartet: b0be39e", command="make test")
+    assert "b0be39e" in section([TASK, *started, *busywork(40)], wording.STATUS)
+    assert not section([TASK, *started, *did("wait", id="b0be39e"), *busywork(40)], wording.STATUS)
+
+
+def test_a_part_of_the_task_that_is_committed_is_let_go():
+    history = [user("Do proj-7."), *did("bash", ISSUE, command="tracker show proj-7.2"), *busywork(100)]
+    commit = did("bash", "[main 1a2b3c4] Report bad lines (proj-7.2)", command="git commit")
+    assert ISSUE in text_after(history)
+    assert ISSUE not in text_after([*history, *commit, *busywork(30)])
+
+
+def test_calls_that_were_written_as_text_are_no_findings():
+    call = "<function=bash>\n<parameter=command>echo this is no finding</parameter>\n</function>"
+    reply = says(f"The parser is not at fault here.\n{call}")
+    history = [TASK, reply, user("OBSERVATION:\nok"), *busywork(40)]
+    assert section(history, wording.FINDINGS, has_tool=False).strip() == "m2: The parser is not at fault here."

@@ -113,7 +113,6 @@ def ran(command):
         ran("sed -i s/3/4/ src/limits.py"),
         ran("cd src && echo 'x = 1' >> limits.py"),
         ran("cat > ./src/limits.py <<'END'\nit's new\nEND"),
-        ran("rm -r src"),
         did("edit", path="limits.py", **EDIT),
         did("apply_diff", diff="<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE"),
         did("edit", "Edited, but the file now has an error that was not found before.", **EDIT),
@@ -126,7 +125,7 @@ def test_a_file_that_changed_unseen_is_named_and_not_quoted(change):
 
 
 @pytest.mark.parametrize(
-    "command", ["git checkout .", "ruff check --fix", "python tidy.py", "sed -i 1d *.py", "echo '"]
+    "command", ["git checkout .", "rm -r src", "ruff check --fix", "python tidy.py", "sed -i 1d *.py", "echo '"]
 )
 def test_a_command_that_may_have_changed_anything_leaves_nothing_to_quote(command):
     assert in_hand(*did("read", SOURCE), *ran(command)) == ""

@@ -31,10 +31,14 @@ _NOT_LITERAL = re.compile(r"[*?$`{]|^\.\.?/?$")
 
 @dataclass(frozen=True)
 class Writes:
-    """The `paths` that a command wrote to, or beneath. With `unknown`, it may have written anywhere."""
+    """The `paths` that a command wrote to, or beneath. With `unknown`, it may have written anywhere.
+
+    Those that it `removed` are among the paths too.
+    """
 
     paths: tuple[str, ...] = ()
     unknown: bool = False
+    removed: tuple[str, ...] = ()
 
 
 def writes_of(command: str) -> Writes:
@@ -45,7 +49,8 @@ def writes_of(command: str) -> Writes:
     written = [_written(words) for words, _ in commands]
     paths = [path for (_, targets), own in zip(commands, written, strict=True) for path in (*targets, *(own or ()))]
     literal = [path for path in paths if not _NOT_LITERAL.search(path)]
-    return Writes(tuple(literal), None in written or len(literal) < len(paths))
+    removed = tuple(path for words, _ in commands for path in _removed(words) if paths.count(path) == 1)
+    return Writes(tuple(literal), None in written or len(literal) < len(paths), removed)
 
 
 def programs_of(command: str) -> list[list[str]]:
@@ -104,11 +109,23 @@ def _edits_in_place(words: Sequence[str]) -> bool:
     return words[0] in ("sed", "awk", "find") and any(map(_IN_PLACE.match, words[1:])) and "-iname" not in words
 
 
+def _operands(words: Sequence[str]) -> list[str]:
+    return [word for word in words[1:] if word and not word.startswith("-")]
+
+
+def _removed(words: Sequence[str]) -> list[str]:
+    if not words or "-t" in words:
+        return []
+    return {"rm": _operands(words), "mv": _operands(words)[:-1]}.get(words[0], [])
+
+
 def _written(words: Sequence[str]) -> Sequence[str] | None:
     """The files that one program writes, or None if that cannot be told."""
     if not words or _only_looks(words) or (words[0] == "git" and _GIT_READERS.intersection(words[1:2])):
         return ()
-    operands = [word for word in words[1:] if word and not word.startswith("-")]
+    operands = _operands(words)
+    if words[0] in ("cp", "ln"):
+        return None if "-t" in words else operands[-1:]
     if words[0] == "sed":
         return operands[1:] or None
     if words[0] in _FILE_WRITERS:

@@ -4,10 +4,13 @@ The new view is `header · one user message (the TOC) · whole steps, each start
 which is the one shape that every chat template accepts.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chapters.window import meter, toc
+from chapters.conversation import activity
+from chapters.conversation.message import Message, ToolCall
+from chapters.window import meter, toc, wording
 from chapters.window.admission import admit_step
 from chapters.window.carry import selection
 from chapters.window.carry.work import Work
@@ -43,12 +46,23 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
     kept = [entry for entry in kept if entry.number not in carried.trail.numbers]
 
     chapters = new_chapters(known, cut, context)
-    table = toc.toc_entry(chapters, cut, kept, carried, index, context)
-    if not newest and view.entries and view.entries[-1].number == cut:
-        table = table.noting(view.entries[-1].note)
+    if not newest and depth < DEEPEST and context.has_tool and messages[-1].role == "tool" and carried.last_step:
+        newest, carried = _looked_up(carried.last_step, context), replace(carried, last_step="")
+    *before, last = toc.toc_entry(chapters, cut, kept, carried, index, context), *carried.trail.entries, *newest
+    if not work.has_newest_step and view.entries and view.entries[-1].number == cut:
+        last = last.noting(view.entries[-1].note)
     gauge = replace(view.gauge, opening=toc.opening_digest(messages))
-    entries = table, *carried.trail.entries, *newest, *unread
+    entries = *before, last, *unread
     return meter.unanchored(replace(view, entries=entries, length=len(messages), chapters=chapters, gauge=gauge))
+
+
+def _looked_up(description: str, context: Context) -> list[Entry]:
+    """A recall in place of a step that is too large to show. A prompt that ended on the request would restart it."""
+    number = len(context.messages)
+    span = f"m{activity.newest_reply(context.messages)}-m{number}"
+    call = ToolCall(f"m{number:08}", wording.RECALL_TOOL, json.dumps({"ref": span}))  # some templates want 9 characters
+    answer = Message("tool", f"{wording.LOOKED_UP}\n{description}", call_id=call.id)
+    return [Entry(number, Form.HIDDEN, Message("assistant", calls=(call,))), Entry(number, Form.HIDDEN, answer)]
 
 
 def _newest_step(view: View, tokens: int, depth: int, context: Context) -> list[Entry]:

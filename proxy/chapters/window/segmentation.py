@@ -56,7 +56,7 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     commands = _commonest(one_line(action.command, 120) for action in actions if action.command)
     errors = _commonest(one_line(line, 160) for line in _failures(context.messages, first, last) if line)
     requests = list(filter(None, map(habits.request_in, messages)))
-    title = _title(messages, changed, read, commands) or f"Messages {first} to {last}"
+    title = _title(messages, first == 1, changed, read, commands) or f"Messages {first} to {last}"
     names = [PurePosixPath(_file_name(path)).stem for path in changed + read]
     common = _commonest(word.lower() for text in requests or [title] for word in _WORD.findall(text[:2000]))
     identity = f"{previous.id if previous else ''}:{context.history.keys[last - 1].hex()}"
@@ -84,11 +84,13 @@ def _changed(messages: Sequence[Message], first: int, last: int) -> Iterator[str
             yield from action.paths
 
 
-def _title(messages: Sequence[Message], changed: Sequence[str], read: Sequence[str], commands: Sequence[str]) -> str:
+def _title(
+    messages: Sequence[Message], is_first: bool, changed: Sequence[str], read: Sequence[str], commands: Sequence[str]
+) -> str:
     """The request that set the work going, if it says enough. Otherwise what was done."""
     before_work = takewhile(lambda message: not activity.calls_of(message), messages)
     request = max(map(habits.request_in, islice(before_work, 5)), key=lambda words: min(len(words), 30), default="")
-    if weigh(request) >= _TELLING:
+    if weigh(request) >= _TELLING or (request and is_first):
         return request
     commits = [line for message in messages if habits.is_output(message) for line in activity.commits_in(message.text)]
     if commits:

@@ -15,10 +15,10 @@ SHALLOWEST_CUT = 32_768  # tokens; a shorter prompt is never cut for speed
 
 _LEAST_BANDS, _LEAST_SPAN = 4, 4 * BAND  # the evidence that a slope needs
 _SURE = 0.3  # the quantile of the slopes between bands that must be above zero
-_LONGEST_READ = 36.0  # seconds that a continuation may spend on what it carries
+_LONGEST_READ = 46.0  # seconds that a continuation may spend on what it carries
 _LEAST_CARRIED = 3000  # tokens, however slow the machine
 # What forgetting is taken to cost: reading this many tokens again, writing the calls that fetch them, and a delay.
-_REREAD, _REWRITTEN, _DISRUPTION = 12_000, 800, 5.0
+_REREAD, _REWRITTEN, _DISRUPTION = 6000, 400, 3.0
 
 # Seconds for one token, by the number of its band.
 Samples = Mapping[int, Sequence[float]]

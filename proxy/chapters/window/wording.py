@@ -18,7 +18,7 @@ REQUESTS = "User's requests (past)"
 SOURCES = "Looked up for the task"
 CHAPTERS = "Chapters"
 THREADS = "Threads"
-FINDINGS = "What you found and said"
+FINDINGS = "What you found and said, oldest first"
 STATUS = "Where the work stands"
 IN_HAND = "Files in hand"
 LAST_STEP = "Your last step"
@@ -46,6 +46,7 @@ CHANGED = "Files that you changed:"
 READ = "Files that you read:"
 UNDER = "(under {folder})"
 NO_OUTPUT = "no output"
+REMOVED = "Files that you removed:"
 MORE_FILES = "and {count} earlier"
 COMMITS = "Commits:"
 COMMANDS = "Latest runs:"
@@ -53,6 +54,7 @@ BEFORE_EDITS = "before later edits"
 STALE = "Changed since you last saw them, so read them again before you edit:"
 PASSAGE = "From {path}, as of m{number}:"
 PART_OF_FILE = "Part of {path}, as of m{number}:"
+LOOKED_UP = "[This lookup was made for you, in place of your last step.]"
 CALLED = "You called {call}. It is too large to show; all of it is in m{number}."
 ANSWERED = "The result (m{number}):"
 
@@ -63,6 +65,7 @@ OUTDATED = "[Out of date, so not shown; it is in m{number}]"
 STILL_IN_FORCE = "[… still in force; read the rest with {how}]"
 STORED = "[Stored as {ref}, shown in part: {size}. {how}]"
 REASONING_STORED = "[stored in m{number}]"
+STEPS_LEFT_OUT = "[Your steps m{first}-m{last} came next, and are not shown.]"
 IDENTICAL = "[Identical to {where} above (m{number}).]"
 SAME_LINES = "[{count} lines here are the same as in {where}]"
 TERMINAL = "[Shown as a terminal would leave it; the raw output is m{number}.]"
@@ -71,7 +74,7 @@ PUT_AWAY = "[m{first}-m{last} are put away under {label}. To read them: {how}]"
 GOES_ON = '[It goes on with lines="{lines}".]'
 MARKERS = (
     *(REST, SHORTENED, OUTDATED, STILL_IN_FORCE, STORED, REASONING_STORED, IDENTICAL, SAME_LINES, TERMINAL),
-    *(FEWER_NUMBERS, GOES_ON, PUT_AWAY),
+    *(FEWER_NUMBERS, GOES_ON, PUT_AWAY, STEPS_LEFT_OUT),
 )
 
 OLDER_PICTURE = "{handle} is no longer shown, since the server takes only {most} at once."

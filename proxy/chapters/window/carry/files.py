@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from chapters.conversation import habits
+from chapters.conversation.shell import Writes
 from chapters.window import quoting, tidy, wording
 from chapters.window.carry.work import Use, Work, normal, touches
 
@@ -29,6 +30,7 @@ class _Passage:
     path: str
     text: str
     number: int
+    is_whole: bool
     weight: float = 1.0
     edits: list[tuple[int, range]] = field(default_factory=list)  # each result's number, with the lines that it put in
 
@@ -92,7 +94,8 @@ def _follow(uses: list[Use]) -> tuple[list[_Passage], list[str]]:
         kept = {normal(each.path) for each in passages}
         # A command that only may have changed a file is no reason to say that it did.
         lost = (each.path for each in before if normal(each.path) not in kept and touches(use.writes, each.path))
-        stale = {path: None for path in (*stale, *lost) if normal(path) not in kept}
+        removed = Writes(use.writes.removed)
+        stale = {path: None for path in (*stale, *lost) if normal(path) not in kept and not touches(removed, path)}
     return passages, list(stale)
 
 
@@ -103,7 +106,7 @@ def _after_read(passages: list[_Passage], use: Use) -> list[_Passage]:
         return passages
     text = tidy.unnumbered(result.text)
     others = [each for each in passages if normal(each.path) != normal(path) or not _overlap(each.text, text)]
-    return [*others, _Passage(path, text, use.number)]
+    return [*others, _Passage(path, text, use.number, is_whole=len(use.call.values or {}) == 1)]
 
 
 def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
@@ -115,7 +118,7 @@ def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
         apart = [each for each in own if old and each not in holders and not _shares_a_line(old, each.text)]
         for passage in holders:
             passage.edit(old, new, use.action.everywhere, use.number)
-        own = [*apart, *(holders or [_Passage(path, new, use.number, _WRITTEN)] * (len(new) > 60))]
+        own = [*apart, *(holders or [_Passage(path, new, use.number, not old, _WRITTEN)] * (len(new) > 60))]
     return others + own
 
 
@@ -142,7 +145,7 @@ def _pieces(passage: _Passage, turns: int, work: Work) -> Iterator[_Piece]:
 
 def _quoted(passage: _Passage, chosen: set[int]) -> Iterator[str]:
     lines = passage.text.split("\n")
-    heading = wording.PASSAGE if len(chosen) == len(lines) else wording.PART_OF_FILE
+    heading = wording.PASSAGE if passage.is_whole and len(chosen) == len(lines) else wording.PART_OF_FILE
     for _, run in groupby(enumerate(sorted(chosen)), lambda pair: pair[1] - pair[0]):
         text = quoting.fenced("\n".join(lines[at] for _, at in run))
         yield f"{heading.format(path=quoting.inline(passage.path), number=passage.number)}\n{text}"

@@ -27,7 +27,9 @@ _LINE = 5  # tokens that lead a reply's line
 _BEFORE_A_CALL, _INTRODUCES, _STOCK_OPENING = 0.7, 0.6, 0.25
 _AFTER_A_FAILURE, _SPECIFIC, _REASONING = 1.5, 1.3, 0.45
 _OPENS_A_REPORT, _REPORTED_SINCE = 1.6, 0.75
+_SLIGHT = 0.6
 _EACH_PLACE_DOWN = 0.88
+_CALL_MARKUP = re.compile(r"^\s*(?:<(?!/?think)\w|\{)", re.M)
 _MARKUP = re.compile(r"^(?:#+|[-*]|\d+\.) +")
 
 
@@ -75,11 +77,17 @@ def written(sentences: list[Sentence], shown: Collection[int], tokens: int, work
     return "\n".join(map(quoting.inline, lines))
 
 
+def _words_in(reply: Message) -> str:
+    """A reply's text, without the calls that a text protocol puts after it."""
+    is_text_call = activity.calls_of(reply) and not reply.calls
+    return _CALL_MARKUP.split(reply.text, maxsplit=1)[0] if is_text_call else reply.text
+
+
 def _sentences(number: int, message: Message) -> Iterator[Sentence]:
     if not message.from_model:
         return
     acts = bool(activity.calls_of(message))
-    for text, in_reasoning in ((message.reasoning, True), (message.text, False)):
+    for text, in_reasoning in ((message.reasoning, True), (_words_in(message), False)):
         found = list(sentences_of(text))
         for place, sentence in enumerate(found):
             leads_in = acts and place == len(found) - 1
@@ -106,14 +114,16 @@ def _worth(
 ) -> float:
     following = bisect_left(reports, sentence.number)
     is_report = following < len(reports) and reports[following] == sentence.number
+    is_specific = "`" in sentence.text or bool(names_in(sentence.text))
     factors = (
         (sentence.leads_in, _BEFORE_A_CALL),
         (sentence.text.endswith((":", "：")), _INTRODUCES),
         (sentence.words[:1] in stock or sentence.words[:2] in stock, _STOCK_OPENING),
         (is_report and sentence.place < 3, _OPENS_A_REPORT),
         (following < len(reports) and not is_report, _REPORTED_SINCE),
+        (len(sentence.words) < 7 and not is_specific, _SLIGHT),
         (after_failure, _AFTER_A_FAILURE),
-        ("`" in sentence.text or bool(names_in(sentence.text)), _SPECIFIC),
+        (is_specific, _SPECIFIC),
         (sentence.in_reasoning, _REASONING),
     )
     worth = _EACH_PLACE_DOWN ** min(sentence.place, 10)

@@ -17,7 +17,10 @@ from chapters.window.segmentation import one_line
 _OF_A_USUAL_ROOM = 0.36
 # A small room carries a larger share of itself. Continuing more often costs seconds, and forgetting costs the run.
 _OF_A_SMALL_ROOM, _ENOUGH = 0.6, 1500
+_GROWTH = 0.3
+_SOURCES = 0.5  # of the tokens, at most
 _LEAST = 60  # tokens that a short section gets even in the smallest room
+_HALF_LIFE = 60  # messages after which a request that stands by itself no longer needs the reply before it
 _MOST_DESCRIBED = 4
 _LARGEST_CALLS = 300  # tokens of a step that fetched a source, beyond which the source is quoted instead
 
@@ -38,36 +41,49 @@ class Carried:
 
 def allowance(context: Context, room: int) -> int:
     """The most tokens to carry in a room, the user's past requests included."""
-    settings, roominess = context.settings, context.budget.roominess
-    wanted = (settings.carry_tokens + settings.tail_tokens + settings.working_set_tokens) * roominess**0.5
-    wanted = min(wanted, context.brief.most_tokens or wanted)
+    wanted = min(_wanted(context), context.brief.most_tokens or _wanted(context))
     return int(min(wanted, max(room * _OF_A_USUAL_ROOM, min(room * _OF_A_SMALL_ROOM, _ENOUGH))))
+
+
+def _wanted(context: Context) -> int:
+    settings = context.settings
+    return int((settings.carry_tokens + settings.tail_tokens + settings.working_set_tokens) * _growth(context))
+
+
+def _growth(context: Context) -> float:
+    """A large room continues seldom, so each time it can afford to carry more."""
+    return float(context.budget.roominess**_GROWTH)
 
 
 def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
     """What to carry in `tokens`, beside the `kept` messages. Each part has a cap, and leaves the rest to the others."""
-    settings, budget, size = work.context.settings, work.context.budget, work.counter.text
+    context, size = work.context, work.counter.text
+    share = min(1.0, tokens / max(_wanted(context), 1))
+    is_small = tokens <= _ENOUGH
     for_requests, for_progress = max(int(tokens * 0.4), _LEAST), max(tokens // 6, _LEAST)
     last_step = "" if work.has_newest_step else _last_step(work, kept, tokens // 2)
     tokens -= size(last_step) + size(past_requests(work, kept, for_requests))
     plan = status.plan(work, max(tokens // 8, _LEAST))
-    fetched = {source.number: source for source in sources.choose(work, int(tokens * 0.48))}
+    fetched = {source.number: source for source in sources.choose(work, int(tokens * _SOURCES))}
     tokens -= size(plan) + sum(size(source.text) + sources.FRAME for source in fetched.values())
 
     # The steps come next, but must leave room for what only the TOC can say.
     sentences = findings.ranked(work)
-    for_steps = tokens - size(findings.written(sentences, (), tokens // 4, work))
+    available = tokens - size(findings.written(sentences, (), tokens // 4, work))
+    for_steps = min(available, int(context.settings.tail_tokens * _growth(context) * (1 if is_small else share**0.5)))
     steps = _steps(work, for_steps, fetched)
-    progress = status.progress(work, steps.numbers, for_progress)
-    if steps.tokens + size(progress) > for_steps:
-        steps = _steps(work, for_steps - for_progress, fetched)
-        progress = status.progress(work, steps.numbers, for_progress)
+    # A list that leaves out what the steps show looks out of date, but a small room cannot say anything twice.
+    progress = status.progress(work, steps.numbers if is_small else (), for_progress)
+    if steps.tokens + size(progress) > available:
+        steps = _steps(work, min(for_steps, available - for_progress), fetched)
+        progress = status.progress(work, steps.numbers if is_small else (), for_progress)
     tokens -= steps.tokens + size(progress)
 
     last_reply = _answered_reply(work, steps, min(400, tokens // 2))
     tokens -= size(last_reply)
-    for_files = min(int(settings.working_set_tokens * budget.roominess), int(tokens * 0.7), budget.room // 8)
-    files = files_in_hand(work, steps.whole, for_files)
+    # A file can be read again and a finding cannot, so files give way first.
+    for_files = min(context.settings.working_set_tokens * context.budget.roominess, tokens * 0.7) * share**2
+    files = files_in_hand(work, steps.whole, int(for_files))
     return Carried(
         trail=steps,
         requests=past_requests(work, {*kept, *steps.numbers}, for_requests),
@@ -85,8 +101,7 @@ def _steps(work: Work, tokens: int, fetched: Mapping[int, Source]) -> Trail:
     if not work.has_newest_step:  # steps can only lead up to one that is in view
         return Trail((), work.newest, 0)
     texts = {number: source.text for number, source in fetched.items()}
-    most = int(work.context.settings.tail_tokens * work.context.budget.roominess**0.5)
-    recent = trail.recent_steps(work, min(tokens, most), texts)
+    recent = trail.recent_steps(work, tokens, texts)
     request = max((number for number, _ in work.requests if number < recent.start), default=0)
     entries = list(recent.entries)
     for reply in sorted({source.use.reply for source in fetched.values() if source.use} - recent.numbers):
@@ -96,7 +111,8 @@ def _steps(work: Work, tokens: int, fetched: Mapping[int, Source]) -> Trail:
         is_small = work.context.size(entry for entry in step if entry.number not in texts) <= _LARGEST_CALLS
         if reply > request and only_results and is_small:
             entries += step
-    return replace(recent, entries=sorted(entries, key=lambda entry: entry.number))
+    entries.sort(key=lambda entry: entry.number)
+    return replace(recent, entries=trail.with_gaps_marked(entries, work))
 
 
 def _answered_reply(work: Work, steps: Trail, tokens: int) -> str:
@@ -107,7 +123,16 @@ def _answered_reply(work: Work, steps: Trail, tokens: int) -> str:
     )
     number = next(replies, 0)
     text = work.messages[number - 1].text.strip() if number else ""
-    if not text or number >= work.newest or number in steps.numbers or not work.may_carry(number) or tokens < 20:
+    is_recent = (
+        work.recency(request, _HALF_LIFE) > 0.5 or work.counter.text(work.requests[-1][1] if request else "") < 15
+    )
+    if (
+        not (text and is_recent)
+        or number >= work.newest
+        or number in steps.numbers
+        or not work.may_carry(number)
+        or tokens < 20
+    ):
         return ""
     return f"m{number}:\n{quoting.quoted(work.shortened(text, number, tokens))}"
 

@@ -1,11 +1,11 @@
 """The issues, specs, skills and reports that the agent fetched to learn its task."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from chapters.conversation import habits, shell
+from chapters.conversation import activity, habits, shell
 from chapters.conversation.message import Message
 from chapters.window import terminal, tidy, wording
 from chapters.window.carry.text import names_in, prose_share, variety
@@ -20,6 +20,7 @@ _HALF_LIFE = 120  # messages
 _PROSE, _PROSE_IF_NAMED = 0.45, 0.2
 _VARIED = 3.5
 _NAMED = 3.0  # how much more a source is worth when the user's words led to it
+_FINISHED = 0.05
 _FAINTEST = 0.08
 
 
@@ -55,6 +56,12 @@ def choose(work: Work, tokens: int) -> list[Source]:
 
 def _candidates(work: Work) -> Iterator[Source]:
     asked = {name for _, words in work.requests[:3] + work.requests[-20:] for name in names_in(words)}
+    commits = [
+        (use.number, names_in(line))
+        for use in work.uses
+        if "commit" in use.action.command
+        for line in activity.commits_in(use.result.text)
+    ]
     for number, message in work.numbered():
         use = work.use_at.get(number)
         if message.from_model or message.weight < _SHORTEST or habits.request_in(message):
@@ -66,6 +73,8 @@ def _candidates(work: Work) -> Iterator[Source]:
         is_named = _is_named(use, asked) if use else _was_loaded(message)
         recency = work.recency(number, _HALF_LIFE)
         worth = _NAMED * max(recency, _FAINTEST) if is_named else recency
+        if use and _is_finished(use, asked, commits):
+            worth *= _FINISHED
         if worth < _FAINTEST:
             continue
         text = _text_of(message, use)
@@ -99,6 +108,12 @@ def _is_named(use: Use, asked: set[str]) -> bool:
     names = {part.rpartition("/")[2] for part in names_in(subject)}
     wanted = {name.rpartition("/")[2] for name in asked}
     return any(name in wanted or name.rpartition(".")[0] in wanted for name in names)
+
+
+def _is_finished(use: Use, asked: set[str], commits: Sequence[tuple[int, set[str]]]) -> bool:
+    """Whether later commits name every part of the task that a call fetched, as in "Add the form (proj-7.2)"."""
+    parts = {name for name in names_in(use.action.command) - asked if name.rpartition(".")[0] in asked}
+    return bool(parts) and parts <= {name for number, names in commits if number > use.number for name in names}
 
 
 def _was_loaded(message: Message) -> bool:

@@ -12,6 +12,7 @@ from chapters.window.carry.work import Use, Work, normal
 from chapters.window.segmentation import one_line
 
 _COUNT = re.compile(r"(?<![\w.:/-])\d+ ?[^\W\d_]{2,}|[^\W\d_]{3,}(?:: ?\d+\b(?![.:])| \d+$)")
+_JOB_ID = re.compile(r"\b(?=[a-z]*\d)[a-z0-9]{6,}\b")
 _COMMITS, _CHECKS, _RUNS = 8, 4, 7
 _LOOKED_AT = 60  # runs
 _HALF_LIFE = 40  # messages for which a run that is no check stays listed
@@ -28,7 +29,7 @@ class _Run:
 
 
 def plan(work: Work, tokens: int) -> str:
-    """The open items of the latest plan, unless the newest step has just set it."""
+    """The open items of the latest plan."""
     latest = plans.latest_plan((use.reply, use.call, use.result) for use in work.uses if work.may_carry(use.reply))
     left = [item for item in latest.items.values() if not item.is_finished]
     if not left:
@@ -43,10 +44,15 @@ def plan(work: Work, tokens: int) -> str:
 def progress(work: Work, shown: Collection[int], tokens: int) -> str:
     """What has been done, bar the calls of the replies in `shown`, which the model can see for itself."""
     uses = [use for use in work.uses if work.may_carry(use.reply)]
-    hidden = [use for use in uses if use.reply not in shown and use.reply < work.newest]
-    changed = _latest_last(path for use in hidden for path in use.writes.paths)
+    hidden = [use for use in uses if use.reply not in shown and (use.reply < work.newest or not shown)]
+    removed = _removed(uses)
+    changed = [
+        path for path in _latest_last(path for use in hidden for path in use.writes.paths) if path not in removed
+    ]
     read = _latest_last(use.action.paths[0] for use in hidden if use.action.reads and not use.failed)
-    only_read = [path for path in read if path not in set(changed)]
+    only_read = [path for path in read if path not in {*changed, *removed}]
+    removed_list = _files(wording.REMOVED, removed, tokens // 8, work)
+    tokens -= work.counter.text(removed_list)
     commits = _listed(wording.COMMITS, _newest_that_fit(_commits(hidden)[-_COMMITS:], tokens // 5, work))
     tokens -= work.counter.text(commits)
     for_runs = max(tokens // 3, tokens - work.counter.text(", ".join(changed + only_read)) - 15)
@@ -54,7 +60,13 @@ def progress(work: Work, shown: Collection[int], tokens: int) -> str:
     tokens -= work.counter.text(runs)
     changed_list = _files(wording.CHANGED, changed, tokens * 2 // 3 if only_read else tokens, work)
     read_list = _files(wording.READ, only_read, tokens - work.counter.text(changed_list), work)
-    return "\n".join(filter(None, (read_list, changed_list, commits, runs)))
+    return "\n".join(filter(None, (read_list, changed_list, removed_list, commits, runs)))
+
+
+def _removed(uses: Iterable[Use]) -> list[str]:
+    """The files whose last change was their removal."""
+    is_gone = {path: path in use.writes.removed for use in uses for path in use.writes.paths}
+    return [path for path, gone in is_gone.items() if gone]
 
 
 def _commits(uses: Iterable[Use]) -> list[str]:
@@ -80,11 +92,11 @@ def _runs(work: Work, uses: Sequence[Use], hidden: Collection[Use]) -> list[str]
         is_overtaken = any(run.subject[: len(later)] == later for later in seen)
         was_mended = use.failed and any(not later.failed and _edited_between(use, later, uses) for later in checks)
         is_wanted = len(checks) < _CHECKS if run.is_check else work.recency(use.number, _HALF_LIFE) > 0.5
-        if is_wanted and not (is_overtaken or was_mended):
+        if is_wanted and not (is_overtaken or was_mended or _was_handed_on(use, work)):
             if run.is_check:
                 checks.append(use)
             if use in hidden:
-                lines.append(_run_line(use, run.is_check and use.number < last_change, boilerplate))
+                lines.append(_run_line(use, (run.is_check or use.failed) and use.number < last_change, boilerplate))
         seen.append(run.subject)
     return lines[:_RUNS][::-1]
 
@@ -95,6 +107,16 @@ def _runs_backwards(uses: Sequence[Use]) -> Iterator[_Run]:
         if programs and not activity.commits_in(use.result.text) and not use.writes.paths:
             words = next(filter(shell.is_check, programs), programs[0])
             yield _Run(use, tuple(word for word in words if not word.startswith("-")), shell.is_check(words))
+
+
+def _was_handed_on(use: Use, work: Work) -> bool:
+    """Whether a command only answered with the id of a job, by which the agent or the harness then followed it up."""
+    if len(use.result.text) > 400 or use.failed:
+        return False
+    ids = set(_JOB_ID.findall(use.result.text)) - set(_JOB_ID.findall(use.call.arguments))
+    later = work.messages[use.number : use.number + 100] if ids else ()
+    texts = (text for one in later for text in (one.text[:1000] * one.in_user_role, *(c.arguments for c in one.calls)))
+    return any(name in text for text in texts for name in ids)
 
 
 def _edited_between(earlier: Use, later: Use, uses: Sequence[Use]) -> bool:
@@ -111,8 +133,8 @@ def _outcome(output: str, boilerplate: Collection[str]) -> list[str]:
     """The lines that say how a command came out: its last error, and its totals or else its last line."""
     lines = _last_lines(output)
     telling = [line for line in lines if line not in boilerplate] or lines
-    totals = [line for line in lines if len(_COUNT.findall(line)) > 1][-1:]
-    totals = totals or [line for line in lines if _COUNT.search(line) and len(line) < 40][-4:] or telling[-1:]
+    counted = [line for line in lines if len(_COUNT.findall(line)) > 1 or (_COUNT.search(line) and len(line) < 50)]
+    totals = counted[-2:] if any(len(line) > 20 for line in counted) else counted[-6:] or telling[-1:]
     errors = [line for _, line in activity.error_lines(terminal.without_terminal_noise(output[-_ENDING:]))]
     return [one_line(line, 160) for line in dict.fromkeys([*errors[-1:], *totals])]
 

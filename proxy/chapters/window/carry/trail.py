@@ -5,7 +5,7 @@ A call is shown whole or its step is left out. Results are cut down to the lines
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from chapters.conversation import activity, habits, shell
@@ -74,7 +74,27 @@ def step_at(work: Work, reply: int) -> list[int]:
     """The numbers of a reply and of all that follows it before the next."""
     following = range(reply + 1, work.newest)
     end = next((number for number in following if work.messages[number - 1].from_model), work.newest)
-    return [number for number in range(reply, end) if not work.messages[number - 1].omitted]
+    numbers = [number for number in range(reply, end) if not work.messages[number - 1].omitted]
+    # The harness's notices were news at the time. One stays only where the reply would be left unanswered.
+    return numbers[:2] + [number for number in numbers[2:] if not _is_notice(work.messages[number - 1])]
+
+
+def with_gaps_marked(entries: Sequence[Entry], work: Work) -> list[Entry]:
+    """Say where steps are missing, or the work that they did would look undone."""
+    marked = list(entries)
+    for index, entry in enumerate(entries):
+        following = entries[index + 1].number if index + 1 < len(entries) else work.newest
+        first = next((n for n in range(entry.number + 1, following) if work.messages[n - 1].from_model), 0)
+        if first:
+            message = entry.message(work.messages)
+            text = f"{message.text}\n{wording.STEPS_LEFT_OUT.format(first=first, last=following - 1)}"
+            form = Form.TIDIED if entry.form is Form.WHOLE else entry.form
+            marked[index] = replace(entry, form=form, shown=message.but(text=text))
+    return marked
+
+
+def _is_notice(message: Message) -> bool:
+    return message.in_user_role and habits.is_reminder(message) and not message.media
 
 
 def _steps_backwards(work: Work) -> Iterator[list[int]]:
@@ -106,7 +126,8 @@ def _reply_text(work: Work, number: int, each: int) -> str:
     message = work.messages[number - 1]
     is_answered = bool(work.requests) and work.requests[-1][0] == number + 1
     tokens = max(4 * each, _ANSWERED_REPLY if is_answered else 0)
-    acts_in_text = not message.calls and number < len(work.messages) and habits.is_output(work.messages[number])
+    is_acted_on = number < len(work.messages) and habits.is_output(work.messages[number])
+    acts_in_text = not message.calls and (is_acted_on or bool(activity.calls_of(message)))
     return message.text if acts_in_text else work.shortened(message.text, number, tokens)
 
 
@@ -114,6 +135,8 @@ def _result_text(work: Work, number: int, tokens: int) -> str:
     text, use = work.messages[number - 1].text, work.use_at.get(number)
     if use and work.is_outdated(use):
         return wording.OUTDATED.format(number=number)
+    if use and use.failed:  # and not overtaken, so it may be what the agent is working on
+        tokens *= 3
     if work.counter.text(text) <= tokens + 10:
         return text
     sample = text if len(text) <= _SEARCHED else f"{text[: _SEARCHED // 2]}\n{text[-_SEARCHED // 2 :]}"
@@ -137,7 +160,7 @@ def _best_lines(work: Work, number: int, lines: list[str], only_looked: bool, fi
     used = _used_lines(work, number, lines)
     if not only_looked:
         yield from range(len(lines) - 1, max(len(lines) - 3, -1), -1)
-        yield from (line - 1 for line, _ in islice(activity.error_lines("\n".join(lines)), 2))
+        yield from (line - 1 for line, _ in islice(activity.error_lines("\n".join(lines)), 4))
     yield 0
     yield from used
     if used:  # shown only lines that it copied, a model concludes that it copies everything
