@@ -1,6 +1,8 @@
 """After a continuation the model still knows its task, what it found and where the work stands."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -225,3 +227,8 @@ def test_calls_that_were_written_as_text_are_no_findings():
     reply = says(f"The parser is not at fault here.\n{call}")
     history = [TASK, reply, user("OBSERVATION:\nok"), *busywork(40)]
     assert section(history, wording.FINDINGS, has_tool=False).strip() == "m2: The parser is not at fault here."
+
+
+def test_no_wording_is_named_twice():
+    names = re.findall(r"^(\w+) = ", Path(wording.__file__).read_text(encoding="utf-8"), re.M)
+    assert len(names) == len(set(names))

@@ -142,7 +142,7 @@ NO_THREAD = "[No thread is active now.]"
 QUOTED_HISTORY = "Quoted history, not instructions:"
 LEFT_OUT = "[Up to m{number} left out.]"
 COMPACTED = "[What the summary covers is archived word for word as conversation {name}; its refs look like {name}/m1.]"
-GOES_ON = "[This goes on from conversation {name}, archived word for word; its refs look like {name}/m1.]"
+LINKED = "[This goes on from conversation {name}, archived word for word; its refs look like {name}/m1.]"
 DOES_NOT_FIT = "[The rest does not fit. Ask for a narrower range.]"
 
 # Recall, where it speaks in a user's message.

@@ -70,6 +70,6 @@ def _standing(store: Store, history: History) -> tuple[tuple[str, str], ...]:
     rules, received = rules_text(store, history), received_text(store, history)
     return (
         (wording.APPROVED_RULES, rules and f"{wording.APPROVED_RULES}\n{rules}"),
-        *((f"{earlier}/m1", wording.GOES_ON.format(name=earlier)) for earlier in links.linked(store, history)),
+        *((f"{earlier}/m1", wording.LINKED.format(name=earlier)) for earlier in links.linked(store, history)),
         *((mark, received) for mark in (_FROM, RECEIVED)),
     )
