@@ -49,6 +49,13 @@ def test_a_retry_gets_the_same_receipt_and_a_rewind_undoes_it(talk, harness, pro
     assert harness.ask([*before, user("Go on.")]).prompt == [*before, user("Go on.")]
 
 
+def test_a_second_continue_leaves_the_first_ones_chapters_as_they_are(talk, proxy):
+    assert proxy.cli("steer", talk.id, "continue", "chapter=m1-m6 Parser", "chapter=rest", "Docs.").returncode == 0
+    assert "m1-m12 is archived already" in proxy.cli("steer", talk.id, "continue").stderr
+    seen = talk.say("Go on.").prompt_text
+    assert "c1 m1-m6 · Parser" in seen and "c2 m7-m12" in seen and "Handoff note:\nDocs." in seen
+
+
 def test_ranges_labels_and_inline_results_can_be_chosen(talk, proxy):
     talk.history += [user("Read the log."), *step(99, log := log_text(99, 150)), says()]
     talk.harness.play(talk.history, start=13)
@@ -80,6 +87,7 @@ def test_a_plan_is_read_as_people_write_it(talk, arguments):
         ("chapter=m1-m6 chapter=m10-m12", "gap: m7-m9"),
         ("chapter=m1-m6", "gap: m7-m12"),
         ("chapter=m1-m4 chapter=m5-m12", "inside the step m4-m5"),
+        ("chapter=m9-m3", "m9-m3 is reversed"),
         ("chapter=m1-m13", "ends at m12"),
         ("inline=m2", "these are none: m2"),
         (f'chapter="m1-m12 {"x" * 121}"', "121 characters, and may have 120"),

@@ -12,12 +12,12 @@ from chapters.errors import ChaptersError
 from chapters.features.steering import journal, turns
 from chapters.features.steering.state import State
 from chapters.settings import Settings
-from chapters.store import catalog, lineage
+from chapters.store import catalog, chapters, lineage
 from chapters.store.database import Store
 from chapters.store.views import Views
 from chapters.window import admission, budget
 from chapters.window.context import Context, TokenCounter
-from chapters.window.view import View
+from chapters.window.view import Chapter, View
 
 # "owner" is the person at this machine, on the command line or the dashboard. Tool output can forge the others.
 Asker = Literal["owner", "chat", "tool"]
@@ -58,6 +58,13 @@ class CommandContext:
     @cached_property
     def view(self) -> View:
         return admission.admit(self.stored, self.window_context)
+
+    @cached_property
+    def archived(self) -> tuple[Chapter, ...]:
+        """The view's chapters, and those of a `continue` that the next request has yet to take up."""
+        known = tuple(self.stored.chapters)
+        chosen = chapters.chain(self.store, journal.chosen_chapter(self.store, self.history, self.stored.length - 1))
+        return chosen if chosen[: len(known)] == known else known
 
     @property
     def count(self) -> int:

@@ -17,7 +17,7 @@ _NOTE_SHARE = 8  # a handoff note may take one part in this many of the room
 
 
 def status(context: CommandContext) -> Outcome:
-    written = context.stored.chapters
+    written = context.archived
     data: dict[str, object] = {"conversation": context.history.conversation, "messages": context.count}
     lines = [f"Conversation {context.history.conversation}: {context.count:,} messages, {len(written)} chapters."]
     if context.window:
@@ -32,7 +32,7 @@ def status(context: CommandContext) -> Outcome:
 
 
 def segment(context: CommandContext) -> Outcome:
-    known = context.stored.chapters
+    known = context.archived
     proposed = segmentation.new_chapters(known, _end(context), context.window_context)[len(known) :]
     described = [_described(chapter, context) for chapter in proposed]
     lines = []
@@ -40,7 +40,7 @@ def segment(context: CommandContext) -> Outcome:
         sizes = ", ".join(f"m{number} {tokens:,}" for number, tokens in _results(chapter, context).items())
         lines += [toc.chapter_line(chapter), *([f"  results, in tokens: {sizes}"] if sizes else [])]
     how = 'Accept with `continue [NOTE]`, or give your own: `continue chapter="m1-m9 Title" chapter=... inline=m4`.'
-    return Outcome("\n".join([*lines, how]), {"chapters": described})
+    return Outcome("\n".join([*lines, how]), {"chapters": described, "note": context.state.handoff})
 
 
 def continue_(context: CommandContext, note: str = "", chapter: str = "", inline: str = "") -> Outcome:
@@ -48,7 +48,7 @@ def continue_(context: CommandContext, note: str = "", chapter: str = "", inline
 
     `chapter` has one `RANGE TITLE | SUMMARY` a line. `inline` names results to keep inside their chapters.
     """
-    window_context, known = context.window_context, context.stored.chapters
+    window_context, known = context.window_context, context.archived
     size, most = window_context.counter.text(note), window_context.budget.room // _NOTE_SHARE
     if size > most:
         raise ChaptersError(f"The note is about {size:,} tokens, and this window leaves {most:,} for one. Shorten it.")
@@ -71,6 +71,7 @@ def continue_(context: CommandContext, note: str = "", chapter: str = "", inline
         *(f"{path}  sha256 {sha}" for path, sha in files.items()),
     ]
     data: dict[str, object] = {"before": before, "after": after, "files": files}
+    data["chapters"] = [{"first": each.first, "last": each.last, "title": each.title} for each in new]
     return Outcome("\n".join(lines), data, context.state.but(handoff=note), (Continue(archived[-1].id),), changes=True)
 
 
@@ -90,12 +91,13 @@ def resume(context: CommandContext, conversation: str) -> Outcome:
 
 def _end(context: CommandContext) -> int:
     if context.finished < _start(context):
-        raise ChaptersError("There is nothing to archive: no step has finished since the last chapter.")
+        already = f" m1-m{context.archived[-1].last} is archived already." if context.archived else ""
+        raise ChaptersError(f"There is nothing to archive: no step has finished since the last chapter.{already}")
     return context.finished
 
 
 def _start(context: CommandContext) -> int:
-    return context.stored.chapters[-1].last + 1 if context.stored.chapters else 1
+    return context.archived[-1].last + 1 if context.archived else 1
 
 
 def _inline_results(context: CommandContext, given: str) -> set[int]:
@@ -111,22 +113,31 @@ def _inline_results(context: CommandContext, given: str) -> set[int]:
 
 
 def _chosen(context: CommandContext, given: str) -> list[Planned]:
-    """Return ranges that cover what is to be archived exactly once."""
+    """Return ranges that cover what is to be archived exactly once.
+
+    A refusal names the chapter at fault before any other range, which is how the dashboard finds its row.
+    """
     expected, end = _start(context), _end(context)
-    if not given.strip():
-        return [Planned(first, last) for first, last in segmentation.ranges(expected, end, context.window_context)]
-    chosen = plan.parse(given, context.count)
-    for first, last in [*((each.first, each.last) for each in chosen), (end + 1, end)]:
+    chosen, with_rest = plan.parse(given, context.count)
+    for first, last in ((each.first, each.last) for each in chosen):
         if last > end:
             raise ChaptersError(f"m{first}-m{last} goes past the last finished step, which ends at m{end}.")
         if first < expected:
             twice = ranges.written(((first, min(last, expected - 1)),))
-            raise ChaptersError(f"The chapters overlap: {twice} would be archived twice.")
+            raise ChaptersError(f"m{first}-m{last} makes an overlap: {twice} would be archived twice.")
         if first > expected:
-            raise ChaptersError(f"The chapters leave a gap: {ranges.written(((expected, first - 1),))} is in none.")
+            raise ChaptersError(f"m{first}-m{last} follows a gap: {_left_out(expected, first - 1)}")
         context.require_whole_steps(first, last)
         expected = last + 1
-    return chosen
+    if expected > end:
+        return chosen
+    if not with_rest:
+        raise ChaptersError(f"The chapters leave a gap: {_left_out(expected, end)} Add chapter=rest to archive it too.")
+    return chosen + [Planned(first, last) for first, last in segmentation.ranges(expected, end, context.window_context)]
+
+
+def _left_out(first: int, last: int) -> str:
+    return f"{ranges.written(((first, last),))} is in none."
 
 
 def _edited(chapter: Chapter, planned: Planned, inline: tuple[int, ...]) -> Chapter:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chapters import codec
 from chapters.conversation.identity import History
 from chapters.features.steering import records
-from chapters.features.steering.state import Delivery, Effect, Outcome, Resume, State
+from chapters.features.steering.state import Continue, Delivery, Effect, Outcome, Resume, State
 from chapters.store import catalog
 from chapters.store.database import Store
 
@@ -24,6 +24,17 @@ def deliveries(store: Store, history: History) -> list[tuple[int, Delivery]]:
     """The messages from outside, newest first, each with the number that the conversation had reached."""
     filed = _along(store, history, 0)
     return [(at, effect) for at, outcome in filed for effect in outcome.effects if isinstance(effect, Delivery)]
+
+
+def chosen_chapter(store: Store, history: History, number: int) -> str | None:
+    """Return the last chapter of the newest `continue` that was filed from message `number` on."""
+    effects = (effect for _, outcome in _along(store, history, number) for effect in outcome.effects)
+    return next((effect.chapter for effect in effects if isinstance(effect, Continue)), None)
+
+
+def revision(store: Store) -> int:
+    """Return a number that changes when an outcome is filed."""
+    return int(store.one("SELECT coalesce(max(id), 0) FROM steering")[0])
 
 
 def resumed_at(store: Store, key: bytes) -> list[str]:

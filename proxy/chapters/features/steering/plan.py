@@ -24,9 +24,14 @@ class Planned:
     summary: str = ""
 
 
-def parse(text: str, count: int) -> list[Planned]:
-    """Return the chapters in the order of their messages. `count` is the number of the last message."""
-    return sorted(each for line in text.splitlines() if line.strip() for each in _line(line.strip(), count))
+def parse(text: str, count: int) -> tuple[list[Planned], bool]:
+    """Return the chapters in the order of their messages, and whether the proxy is to choose those after them.
+
+    It is if no chapter is given, or a line says `rest`. `count` is the number of the last message.
+    """
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    given = [line for line in lines if line.lower() != "rest"]
+    return sorted(each for line in given for each in _line(line, count)), not given or given != lines
 
 
 def _line(line: str, count: int) -> list[Planned]:

@@ -15,7 +15,9 @@ def parse(text: str, count: int) -> Ranges:
     if spans is None:
         raise ChaptersError(f"{text[:60]!r} is not a range of messages. Write one like m3-m10, or m3-m10,m14.")
     for first, last in spans:
-        if not 1 <= first <= last <= count:
+        if first > last:
+            raise ChaptersError(f"m{first}-m{last} is reversed: its first message comes after its last.")
+        if first < 1 or last > count:
             raise ChaptersError(f"m{first}-m{last} is not within this conversation's m1-m{count}.")
     return spans
 
