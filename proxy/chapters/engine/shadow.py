@@ -33,7 +33,7 @@ async def shadow(engine: Engine, incoming: HarnessRequest, headers: Headers, beg
         if status == 200:
             status = listener.end()
     except ChaptersError as error:
-        status = error.status
+        status, record.failure = error.status, str(error)
         raise
     except (asyncio.CancelledError, ConnectionError):
         status = 200 if listener.relay.round.complete else 499  # some hang up as soon as they have it all

@@ -23,7 +23,7 @@ async def _metrics(request: Request) -> Response:
 
 async def _state(request: Request) -> Response:
     engine = engine_of(request)
-    settings, ledger = engine.settings, engine.ledger
+    settings, ledger, failing = engine.settings, engine.ledger, engine.ledger.failing
     state = {
         "version": STATE_FORMAT,
         "started": ledger.started,
@@ -35,6 +35,7 @@ async def _state(request: Request) -> Response:
             for name, known in engine.backend.known.items()
         ],
         "totals": ledger.metrics.totals(),
+        "failing": failing and {"status": failing.status, "reason": failing.failure},
         "live": [_under_way(record) for record in list(ledger.live.values())],
     }
     return Response(codec.dumps(state), media_type="application/json")

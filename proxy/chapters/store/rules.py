@@ -36,6 +36,7 @@ class Rule:
     origin: str
     approved: bool
     intact: bool
+    revoked: bool
 
     @property
     def id(self) -> str:
@@ -51,7 +52,9 @@ class Rule:
 
     @property
     def state(self) -> str:
-        return "altered" if not self.intact else "approved" if self.approved else "waiting"
+        if not self.intact:
+            return "altered"
+        return "approved" if self.approved else "revoked" if self.revoked else "waiting"
 
     def described(self) -> codec.Json:
         return {"id": self.id, "state": self.state, "tokens": self.tokens, "path": self.path, **asdict(self)}
@@ -77,7 +80,8 @@ def add(store: Store, project: str, text: str, category: str, author: str, origi
             # Altering or deleting the file may have been meant to end the rule.
             connection.execute("UPDATE rules SET approved = NULL WHERE sha = ?", [sha])
         blobs.put(store, data, sha)
-        connection.execute("INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, NULL)", [sha, project, origin, time.time()])
+        row = [sha, project, origin, time.time()]
+        connection.execute("INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, NULL, 0)", row)
     return find(store, sha)
 
 
@@ -118,13 +122,13 @@ def approve(store: Store, prefix: str, budget: int) -> Rule:
                 f"The rules would take about {total:,} tokens of every view ({sizes}), and rules_tokens is "
                 f"{budget:,}. Revoke one, or raise rules_tokens."
             )
-        connection.execute("UPDATE rules SET approved = ? WHERE sha = ?", [time.time(), rule.sha])
+        connection.execute("UPDATE rules SET approved = ?, revoked = 0 WHERE sha = ?", [time.time(), rule.sha])
     return find(store, rule.sha)
 
 
 def revoke(store: Store, prefix: str) -> Rule:
     with store.transaction() as connection:
-        connection.execute("UPDATE rules SET approved = NULL WHERE sha = ?", [find(store, prefix).sha])
+        connection.execute("UPDATE rules SET approved = NULL, revoked = 1 WHERE sha = ?", [find(store, prefix).sha])
     return find(store, prefix)
 
 
@@ -134,6 +138,7 @@ def _select(store: Store, where: str, value: str | None) -> list[Rule]:
             sha=row["sha"],
             origin=row["origin"],
             approved=row["approved"] is not None,
+            revoked=bool(row["revoked"]),
             intact=artifacts.is_intact(store, rule_path(row["sha"]), row["sha"]),
             **fields_of(blobs.get(store, row["sha"])),
         )

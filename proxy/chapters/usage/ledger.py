@@ -25,6 +25,8 @@ from chapters.usage.warming import Warmed, Warming
 
 log = logging.getLogger(__name__)
 
+_LONGEST_FAILURE = 500  # characters
+
 
 class Ledger:
     def __init__(self, store: Store) -> None:
@@ -36,6 +38,7 @@ class Ledger:
         self._continued: deque[tuple[str, int]] = deque(maxlen=32)  # so that a retry does not count one again
         self.started = time.time()
         self.live: dict[int, Record] = {}
+        self.failing: RequestStats | None = None  # the latest failure, until a request succeeds
         self.warming = Warming()
         self.metrics = Metrics()
         self.metrics.in_flight.set_function(self.live.__len__)
@@ -50,6 +53,8 @@ class Ledger:
         with self._lock:
             self.live.pop(id(record), None)
             finished = self._judge(record)
+            if status != 499:
+                self.failing = None if status == 200 else finished
         log.info("%s", finished.line())
         self.metrics.count(finished, _total(sent.round.usage.completion for sent in record.sent) or 0)
         try:
@@ -126,6 +131,7 @@ def _report(record: Record, warmed: int) -> RequestStats:
         view=(first.view.id or None) if first else None,
         model=codec.printable(record.model),
         status=record.status,
+        failure=codec.printable(record.failure[:_LONGEST_FAILURE]),
         window=record.window,
         metered=(first.metered or None) if first else None,
         prompt=usage.prompt,

@@ -75,4 +75,4 @@ class Metrics:
             return {"".join(s.labels.values()): int(s.value) for s in samples if s.name == f"chapters_{name}_total"}
 
         plain = {name: sum(series(name).values()) for name in ("requests", *_TOTALS)}
-        return {**plain, "misses": series("cache_misses")}
+        return {**plain, "failed": series("requests")["failed"], "misses": series("cache_misses")}

@@ -30,6 +30,7 @@ class Record:
     time: float = field(default_factory=time.time)
     window: int | None = None
     status: int = 200
+    failure: str = ""
     sent: list[Sent] = field(default_factory=list)
     deferrals: list[tuple[int, int, int]] = field(default_factory=list)  # with the message's number first
     continuations: list[tuple[int, int]] = field(default_factory=list)

@@ -25,6 +25,7 @@ class RequestStats:
     view: int | None = None
     model: str = ""
     status: int = 200
+    failure: str = ""
     window: int | None = None
     metered: int | None = None
     prompt: int | None = None
