@@ -92,7 +92,7 @@ def test_markup_in_a_conversation_stays_text(proxy, harness, page):
         page.goto(proxy.link(place))
         expect(page.locator(holder).first).to_contain_text(MARKUP)
         expect(page.locator("b, img[src=x]")).to_have_count(0)
-    assert page.title() == "chapters"
+    expect(page).to_have_title("Matches for bold · chapters")
 
 
 def test_the_pages_of_a_long_text_add_up_to_it(proxy, harness):

@@ -96,10 +96,9 @@ def test_a_refusal_is_shown_with_its_numbers_and_loses_nothing(proxy, harness, p
 
     longer = [*HISTORY, *steps(1, start=6, lines=10)]
     assert "Conversation TOC" not in harness.ask(longer).prompt_text
-    press(page, "Archive and continue")
-    expect(chapter(page, 3).get_by_label("Last message")).to_have_value("15")
     page.get_by_role("link", name="Threads").click()
     page.get_by_role("link", name="Continue").click()
+    expect(chapter(page, 3).get_by_label("Last message")).to_have_value("15")
     expect(first.get_by_role("checkbox", name="m3 ")).to_be_checked()
     press(page, "Archive and continue")
     expect(page.locator(".files li")).to_have_count(3)
@@ -128,8 +127,11 @@ def test_a_rule_reaches_the_model_only_between_approve_and_revoke(proxy, harness
     expect(too_long.get_by_role("alert")).to_contain_text(f"{long['id']} {long['tokens']}")
 
     press(row, "Revoke")
-    expect(row.locator(".badge")).to_have_text("waiting")
+    expect(row.locator(".badge")).to_have_text("revoked")
     assert "billing" not in harness.ask([SYSTEM, user("Three.")]).prompt_text
+    proxy.cli("rule", "revoke", long["id"])
+    expect(page.locator(".entry .badge")).to_have_text(["revoked", "revoked", "approved"])
+    expect(page.locator("#rules")).to_have_text("Rules")
 
 
 def test_threads_are_listed_and_lead_to_their_messages(proxy, harness, page):
@@ -142,5 +144,7 @@ def test_threads_are_listed_and_lead_to_their_messages(proxy, harness, page):
     page.goto(proxy.link("tab=threads"))
     expect(page.locator(".entry .badge")).to_have_text(["put down", "active"])
     expect(page.locator(".entry").first).to_contain_text("Keywords: quotesWhy: Blocked on reviewNext: Add tests")
+    proxy.cli("steer", talk.id, "rename", "docs", "manual")
+    expect(page.locator(".entry strong")).to_have_text(["parser", "manual"])
     page.get_by_role("link", name="m1-m6").click()
     expect(page.locator(".lines")).to_contain_text("Fix the parser.")

@@ -5,7 +5,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import ClassVar, Generic
 
 from chapters.search import index, ranking, words
@@ -57,13 +57,22 @@ class _Lookup(ABC, Generic[Source]):
         hits = ranking.search(((document, document[1]) for document in candidates), query, limit)
         return list(dict.fromkeys(hit.source for hit in hits))
 
-    def _candidates(self, query: str, limit: int) -> Iterator[tuple[Source, str]]:
-        if ranking.is_regex(query) or not _WORD.search(query):
+    def every_match(self, query: str, limit: int, most: int) -> tuple[Iterator[tuple[Source, str]], bool]:
+        """Return the documents with the best lines and the newest `most` with every word, and whether that is all."""
+        if _reads_everything(query):
+            return self._candidates(query, limit), True
+        expression = " AND ".join(_prefix(term) for term in ranking.terms_of(query) if _WORD.search(term))
+        matching = list(islice(self._each_matching(expression), most + 1)) if expression else []
+        return self._candidates(query, limit, matching[:most]), len(matching) <= most
+
+    def _candidates(self, query: str, limit: int, also: Iterable[int] = ()) -> Iterator[tuple[Source, str]]:
+        if _reads_everything(query):
             return chain(self._revised(), self._documents(self._newest_first(0)))
         recent = ranking.mentioning(chain(self._documents(self._unindexed()), self._revised()), query)
         chosen, lines = self._with_phrase(query, limit)
         if lines < limit:
             chosen |= self._with_words(query, 2 * limit)
+        chosen.update(also)
         rows = (row for message in sorted(chosen, reverse=True) for row in self._rows("m.id = ?", message))
         return chain(recent, self._documents(rows))
 
@@ -103,9 +112,7 @@ class _Lookup(ABC, Generic[Source]):
             if frequent:
                 common.append(frequent[0])
             else:
-                # A prefix is looked up by merging all the words that begin with it, which is slow where they are many.
-                is_prefix = len(term) > 2 or not term.isascii()
-                rare.append(f"{_phrase(term)}*" if is_prefix else _phrase(term))
+                rare.append(_prefix(term))
         if len(terms) > 1:
             yield f"NEAR({' '.join(rare + common)}, {_NEAR + len(terms)})", _NEWEST
         if rare:
@@ -208,11 +215,19 @@ def search(
     return Lookup(store, project, owner).search(query, limit)
 
 
-def search_in(store: Store, conversation: str, query: str, limit: int = 30) -> list[ranking.Hit[MessageRef]]:
-    """Return the best lines of the conversation with this exact id."""
+def documents_in(store: Store, conversation: str) -> Iterator[tuple[MessageRef, str]]:
+    """Return the messages of the conversation with this exact id, the newest first."""
     newest_first = reversed(list(enumerate(lineage.load(store, conversation).messages, 1)))
-    documents = ((MessageRef(conversation, number), message.document) for number, message in newest_first)
-    return ranking.search(documents, query, limit)
+    return ((MessageRef(conversation, number), message.document) for number, message in newest_first)
+
+
+def _reads_everything(query: str) -> bool:
+    return ranking.is_regex(query) or not _WORD.search(query)
+
+
+def _prefix(term: str) -> str:
+    """A prefix is looked up by merging all the words that begin with it, which is too slow for a very short one."""
+    return f"{_phrase(term)}*" if len(term) > 2 or not term.isascii() else _phrase(term)
 
 
 def _phrase(text: str) -> str:

@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -78,6 +79,24 @@ def checked(query: str) -> str:
 
 def is_regex(query: str) -> bool:
     return _REGEX.fullmatch(query) is not None
+
+
+def span_in(text: str, query: str) -> tuple[int, int]:
+    """Return where a hit's text has the regex or the whole query, or else the longest of its words."""
+    import regex
+
+    pattern = _REGEX.fullmatch(query)
+    if pattern:
+        sources, any_case = [pattern[1]], bool(pattern[2])
+    else:
+        terms = sorted(terms_of(query), key=len, reverse=True)
+        sources, any_case = [re.escape(_phrase_of(query)), *(rf"{re.escape(term)}[a-z]*" for term in terms)], True
+    with suppress(TimeoutError):
+        for source in sources:
+            match = regex.search(source, text, regex.IGNORECASE if any_case else 0, timeout=0.1)
+            if match:
+                return match.start(), match.end()
+    return 0, 0
 
 
 def mentioning(documents: Iterable[tuple[Source, str]], query: str) -> list[tuple[Source, str]]:

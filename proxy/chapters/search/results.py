@@ -1,11 +1,13 @@
 """Searching a project: messages, labels, pulled chapters and rules ranked together, with neighbouring hits joined."""
 
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from chapters.redaction import redact
-from chapters.search import lookup, ranking
+from chapters.search import census, lookup, ranking
+from chapters.search.census import Census
 from chapters.search.lookup import Lookup, MessageRef, NoteLookup
 from chapters.search.ranking import Hit
 from chapters.store import catalog, members, rules
@@ -69,12 +71,37 @@ def search(
     ]
     # A document is redacted whole and then searched: a line of a private key does not look like one.
     hits = ranking.search(((location, redact(text) if owner else text) for location, text in documents), query, limit)
-    return [replace(hit, line=0, column=0) if hit.source.is_labels else hit for hit in hits]
+    return list(map(_unnumbered, hits))
 
 
-def search_in(store: Store, conversation: str, query: str, limit: int) -> list[Hit[Location]]:
-    hits = lookup.search_in(store, conversation, query, limit)
-    return [Hit(_message(store, hit.source), hit.line, hit.column, hit.text, hit.cut, hit.score) for hit in hits]
+def census_of(store: Store, query: str, limit: int, project: str, within: str, notes: bool) -> Census[Location]:
+    """Count the matches in a project, or in the conversation `within`. A message's place is left without a time."""
+    others: list[tuple[Location, str]] = []
+    if within:
+        messages, are_all = lookup.documents_in(store, within), True
+    else:
+        messages, are_all = Lookup(store, project).every_match(query, limit, census.depth(limit))
+    if notes and not within:
+        noted, are_all_notes = NoteLookup(store, project).every_match(query, limit, census.depth(limit))
+        others = [*_rules(store, project, False, True), *((_note(row), text) for row, text in noted)]
+        are_all &= are_all_notes
+    documents = chain(_once(messages), others)
+    taken = census.take(documents, query, limit, are_all)
+    return replace(taken, places=[replace(place, hit=_unnumbered(place.hit)) for place in taken.places])
+
+
+def _once(messages: Iterable[tuple[MessageRef, str]]) -> Iterator[tuple[Location, str]]:
+    """Yield each message once. One that is partly indexed is found both in the index and outside it."""
+    seen = set()
+    for place, text in messages:
+        if place not in seen:
+            seen.add(place)
+            yield Location(place.conversation, f"m{place.number}", 0, place.number, place.number), text
+
+
+def _unnumbered(hit: Hit[Location]) -> Hit[Location]:
+    """A chapter's labels are in no file, so their lines have no numbers."""
+    return replace(hit, line=0, column=0) if hit.source.is_labels else hit
 
 
 def grouped(hits: list[Hit[Location]]) -> list[Result]:

@@ -42,6 +42,19 @@ def last_counted(store: Store, conversation: str, model: str) -> CountedPrompt |
     return CountedPrompt(**row) if row else None
 
 
+def first_with(store: Store, conversation: str, number: int) -> float | None:
+    """Return when a conversation's message was first sent, which is unknown for one that was imported."""
+    query = "SELECT time FROM requests WHERE conversation = ? AND length >= ? ORDER BY id LIMIT 1"
+    row = store.one(query, [conversation, number])
+    return float(row[0]) if row else None
+
+
+def ids_from(store: Store, conversation: str, request: int, limit: int) -> list[int]:
+    """Return the ids of a conversation's first `limit` requests from this one on."""
+    query = "SELECT id FROM requests WHERE conversation = ? AND id >= ? ORDER BY id LIMIT ?"
+    return [row[0] for row in store.all(query, [conversation, request, limit])]
+
+
 def last_time(store: Store) -> float:
     """Return when a request last came or ended. A conversation all in chapters, with no request, was imported."""
     query = """SELECT max(

@@ -12,21 +12,23 @@ from chapters.codec import Json
 from chapters.conversation.message import Message, artifact_id
 from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError
-from chapters.features.steering import table
+from chapters.features import searching
+from chapters.features.steering import journal, table
 from chapters.http.routing import engine_of
 from chapters.recall import references
 from chapters.recall import tool as recall
-from chapters.search import lookup
-from chapters.store import artifacts, catalog, lineage, requests
+from chapters.store import artifacts, catalog, lineage, requests, rules
 from chapters.store.views import Views
 from chapters.usage import report
+from chapters.usage.findings import findings
 from chapters.usage.summary import Selection, summarise
 from chapters.window.view import Entry
 
 Values = Mapping[str, str]
 Answer = Callable[[Engine, Values], object]
 
-_LISTED, _CHARTED, _HITS = 300, 240, 50
+_LISTED, _CHARTED, _HITS, _MOST_HITS = 300, 240, 50, 12_800
+_NO_BOUND = 1 << 62
 _PAGE = 40_000  # characters
 _OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL, table.TOOL)}
 
@@ -45,6 +47,13 @@ def route(path: str) -> Callable[[Answer], Answer]:
     return register
 
 
+@route("changes")
+def _changes(engine: Engine, _: Values) -> Json:
+    """What can change without a request, so that the page knows when to draw again."""
+    states = {rule.id: rule.state for rule in rules.listed(engine.store)}
+    return {"rules": states, "steering": journal.revision(engine.store)}
+
+
 @route("conversations")
 def _conversations(engine: Engine, _: Values) -> Json:
     found = catalog.conversations(engine.store, engine.settings.project)
@@ -53,16 +62,27 @@ def _conversations(engine: Engine, _: Values) -> Json:
 
 @route("conversations/{id}")
 def _conversation(engine: Engine, values: Values) -> Json:
-    """With the latest requests, or those before the request `before`."""
+    """With the latest requests, those before the request `before`, or those around `request`."""
     store, conversation = engine.store, _find(engine, values["id"])
-    before = _number(values, "before") or 1 << 62
+    before = _number(values, "before") or _end_of_chart(engine, conversation.id, _number(values, "request"))
     listed = report.latest(store, _CHARTED + 1, "conversation = ? AND id < ?", [conversation.id, before])
     return {
         "conversation": conversation,
         "summary": summarise(store, Selection(conversation=conversation.id)),
+        "findings": findings(store, conversation.id),
         "requests": [request.as_json() for request in listed[-_CHARTED:]],
         "has_earlier": len(listed) > _CHARTED,
     }
+
+
+def _end_of_chart(engine: Engine, conversation: str, request: int) -> int:
+    """Return the id before which a chart ends: after the latest, unless that would leave out `request`."""
+    if not request:
+        return _NO_BOUND
+    later = requests.ids_from(engine.store, conversation, request, _CHARTED)
+    if later[:1] != [request]:
+        raise ChaptersError(f"Conversation {conversation} has no request {request}.", 404)
+    return later[_CHARTED // 2] if len(later) == _CHARTED else _NO_BOUND
 
 
 @route("conversations/{id}/contents")
@@ -87,20 +107,25 @@ def _text(engine: Engine, values: Values) -> Json:
     page = min(_number(values, "page") or offset // _PAGE + 1, pages)
     start = (page - 1) * _PAGE
     shown = {"text": text[start : start + _PAGE], "line": text.count("\n", 0, start) + 1}
+    shown["column"] = start - text.rfind("\n", 0, start) - 1
     return {"ref": target.ref, "warning": target.warning, "page": page, "pages": pages, **shown}
 
 
 @route("search")
-def _search(engine: Engine, values: Values) -> list[Json]:
-    """The whole store, or the past of the `conversation` as recall sees it."""
-    query, name = values.get("query", "").strip(), values.get("conversation")
-    if not query:
-        return []
-    if name:
-        found = lookup.search_in(engine.store, _find(engine, name).id, query, _HITS)
-    else:
-        found = lookup.search(engine.store, query, _HITS, engine.settings.project)
-    return [vars(hit) | {"conversation": hit.source.conversation, "ref": f"m{hit.source.number}"} for hit in found]
+def _search(engine: Engine, values: Values) -> Json:
+    """The first `limit` places in the whole store, or in the past of the `conversation`."""
+    name, limit = values.get("conversation"), min(_number(values, "limit") or _HITS, _MOST_HITS)
+    within = _find(engine, name).id if name else ""
+    answer = searching.search(engine.store, values.get("query", ""), limit, engine.settings.project, within, False)
+    places = list(map(_place, answer.matches))
+    return {"places": places, "tally": answer.tally, "has_more": answer.has_more and limit < _MOST_HITS}
+
+
+def _place(match: searching.Match) -> Json:
+    hit, location = match.hit, match.hit.source
+    where = {"conversation": location.name, "ref": location.ref, "line": hit.line, "column": hit.column}
+    about = {"title": match.title, "time": location.time, "copies": match.copies}
+    return {**where, **about, "text": hit.text, "cut": hit.cut, "match": match.span}
 
 
 @route("requests/{id}/view")
@@ -112,6 +137,7 @@ def _view(engine: Engine, values: Values) -> Json:
     history = lineage.load(store, _find(engine, row.conversation).id)
     view = Views(store).load(row.view)  # not the proxy's own, whose memory is for live conversations
     return {
+        "conversation": row.conversation,
         "system": view.header.text,
         "tools": list(map(codec.loads, view.header.tools)),
         "added_tools": [_OWN_TOOLS.get(name, name) for name in row.added_tools.split()],

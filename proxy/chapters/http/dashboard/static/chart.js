@@ -1,9 +1,9 @@
 // A bar for each request, cached below and uncached above, against the window. Events are marked over it.
 
-import { fill, html, svg } from "./dom.js";
+import { html, svg } from "./dom.js";
 import { count, short } from "./format.js";
 
-const HEIGHT = 240, TOP = 38, BOTTOM = 20, LEFT = 36, WIDEST_BAR = 28;
+const HEIGHT = 240, TOP = 38, BOTTOM = 20, LEFT = 36, WIDEST_BAR = 28, CARD_EDGES = 39;
 const MARKS = [
   { name: "continuation", shape: "M0-5L5 0 0 5-5 0z", applies: (request) => request.continuations.length },
   { name: "deferral", shape: "M-5-4H5L0 5z", applies: (request) => request.deferrals.length },
@@ -12,6 +12,11 @@ const MARKS = [
     name: "miss",
     shape: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
     applies: (request) => request.misses.some((miss) => miss.cause !== "continuation"),
+  },
+  {
+    name: "failure",
+    shape: "M-5-3l2-2 3 3 3-3 2 2-3 3 3 3-2 2-3-3-3 3-2-2 3-3z",
+    applies: (request) => ![200, 499].includes(request.status),
   },
 ];
 
@@ -24,28 +29,25 @@ export function legend() {
   );
 }
 
-/** `describe` is called with the request under the pointer, and `pick` gives the link that a request's bar follows. */
-export function chart(requests, chosen, describe, pick) {
-  const frame = html("div.chart", { style: { height: `${HEIGHT}px` }, on: { pointerleave: () => describe(chosen) } });
-  const observer = new ResizeObserver(([{ contentRect }]) => {
-    if (frame.isConnected) fill(frame, drawing(requests, contentRect.width, chosen, describe, pick));
-    else observer.disconnect();
-  });
-  observer.observe(frame);
-  return frame;
+/** `point` is told the id of the request under the pointer, and `pick` gives the link that a request's bar follows. */
+export function chart(requests, chosen, point, pick) {
+  const width = Math.max(2 * LEFT, document.getElementById("page").clientWidth - CARD_EDGES);
+  const leave = () => point(null);
+  const on = { pointerleave: leave, focusout: leave, click: leave };
+  return html("div.chart", { on }, drawing(requests, width, chosen, point, pick));
 }
 
-function drawing(requests, width, chosen, describe, pick) {
+function drawing(requests, width, chosen, point, pick) {
   const most = Math.max(1, ...requests.flatMap((request) => [request.window ?? 0, size(request)]));
   const step = Math.min((width - LEFT) / requests.length, WIDEST_BAR);
   const x = (index) => LEFT + index * step;
   const y = (tokens) => HEIGHT - BOTTOM - (tokens / most) * (HEIGHT - TOP - BOTTOM);
   const column = (request, index) => {
-    const on = { pointerenter: () => describe(request), focus: () => describe(request) };
+    const on = { pointerenter: () => point(request.id), focus: () => point(request.id) };
     const label = `m${request.length}: ${count(request.cached)} of ${count(request.prompt)} cached`;
     return svg(
       request === chosen ? "a.chosen" : "a",
-      { href: pick(request), "aria-label": label, transform: `translate(${x(index)})`, on },
+      { key: request.id, href: pick(request), "aria-label": label, transform: `translate(${x(index)})`, on },
       bar(request, step, y),
     );
   };
@@ -55,11 +57,10 @@ function drawing(requests, width, chosen, describe, pick) {
     svg("text.middle", { x: x(index + 0.5), y: HEIGHT - 4 }, `m${request.length}`);
   return svg(
     "svg",
-    { width, height: HEIGHT },
-    grid(most, width, y),
-    requests.map(label),
-    requests.map(column),
-    windowLine(requests, width, x, y),
+    { viewBox: `0 0 ${width} ${HEIGHT}`, height: HEIGHT },
+    svg("g", grid(most, width, y), requests.map(label)),
+    svg("g", requests.map(column)),
+    svg("g", windowLine(requests, width, x, y)),
   );
 }
 

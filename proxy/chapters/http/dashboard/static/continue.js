@@ -1,96 +1,114 @@
 // Continuing now: the proposed chapters to edit, and then the receipt.
 
-import { card, fill, html, note, refusal } from "./dom.js";
+import { card, html, note, refusal, show } from "./dom.js";
 import { Draft } from "./draft.js";
 import { count, plural } from "./format.js";
-import { link, steer } from "./places.js";
+import { ifRefused, link, steer } from "./places.js";
 
 const AUTOMATIC = "Written for you if left empty";
 const drafts = new Map(); // by conversation, so that a look at another tab loses nothing
 
-export async function continuing({ conversation: { id } }) {
-  const draft = drafts.get(id) ?? new Draft();
-  const propose = async () => draft.follow((await steer(id, "segment")).chapters);
-  try {
-    await propose();
-  } catch (error) {
-    return card("Continue from here", null, note(error.message));
-  }
-  drafts.set(id, draft);
+addEventListener("beforeunload", (event) => [...drafts.values()].some((draft) => draft.isEdited) && event.preventDefault());
 
-  const [holder, list, verdict] = [html("div"), html("div"), html("div")];
-  const button = html("button.primary", "Archive and continue");
-  const drawChapters = () => fill(list, draft.chapters.map((_, at) => chapterRow(draft, at, drawChapters)));
-
-  async function submit(event) {
-    event.preventDefault();
-    button.disabled = true;
-    try {
-      fill(holder, receipt(await steer(id, "continue", draft.command()), id));
-      drafts.delete(id);
-      holder.scrollIntoView({ block: "nearest" });
-    } catch (error) {
-      const moved = await propose().catch(() => false);
-      if (moved) drawChapters();
-      fill(verdict, refusal(error), moved && note("The conversation has moved on. The chapters now reach its end."));
-      button.disabled = false;
-    }
-  }
-
-  const handoff = field("textarea", draft, "note", { rows: 4, placeholder: "Where things stand, and what is next" });
-  // Enter in a title must not archive anything.
-  const keydown = (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault();
-  const form = html(
-    "form.proposal",
-    { on: { submit, keydown } },
-    drawChapters(),
-    html("label", "Handoff note", handoff),
-    note("The next request starts from the table of contents and this note."),
-    html("div.submit", verdict, button),
-  );
-  return fill(holder, card("Continue from here", null, form));
+/** The proposal is fetched on arrival and after a refusal, so rows never change while someone types. */
+export async function continuing({ conversation: { id }, visit }) {
+  const draft = await visit.once("draft", async () => {
+    if (!drafts.has(id)) drafts.set(id, new Draft(id));
+    const opened = drafts.get(id);
+    opened.error = await propose(opened).catch(ifRefused((error) => error));
+    return opened;
+  });
+  return html("div", { id: panelId(draft) }, panel(draft));
 }
 
-function chapterRow(draft, at, redraw) {
-  const chapter = draft.chapters[at];
-  const results = html("div");
-  const [title, summary] = ["title", "summary"].map((name) => field("input", chapter, name, { placeholder: AUTOMATIC }));
-  const [first, last] = [["First message", chapter.first], ["Last message", chapter.last]].map(([label, value]) =>
-    html("input", { type: "number", required: true, min: 1, value, "aria-label": label, on: { input: resized } }),
-  );
-  const action = (label, change) => {
-    const click = () => {
-      change();
-      redraw();
-    };
-    return html("button", { type: "button", on: { click } }, label);
-  };
-  const split = action("Split", () => draft.split(at));
-  const merge = at + 1 < draft.chapters.length && action("Merge with next", () => draft.merge(at));
+const panelId = (draft) => `continuing-${draft.conversation}`;
+const redraw = (draft) => show(panelId(draft), panel(draft));
+const propose = async (draft) => draft.follow(await steer(draft.conversation, "segment"));
 
-  function resized() {
-    draft.resize(chapter, Number(first.value), Number(last.value));
-    [title.value, summary.value] = [chapter.title, chapter.summary];
-    split.disabled = !draft.middle(chapter);
-    fill(results, resultList(draft, chapter));
+/** Returns a listener that makes a change to the draft, and shows it. */
+const editing = (draft, change) => (event) => {
+  change(event.target);
+  draft.isEdited = true;
+  redraw(draft);
+};
+
+async function submit(draft) {
+  Object.assign(draft, { isSending: true, error: null });
+  redraw(draft);
+  try {
+    draft.receipt = await steer(draft.conversation, "continue", draft.command());
+    drafts.delete(draft.conversation);
+  } catch (error) {
+    const { start } = draft;
+    await propose(draft).catch(() => null); // the first refusal is the one to show
+    if (draft.start === start) draft.refuse(error);
+    else draft.error = new Error(`Nothing of yours was archived. ${overtaking(draft)} Check the rest, and press again.`);
   }
+  draft.isSending = false;
+  redraw(draft);
+  document.querySelector(draft.receipt ? ".heading" : ".at-fault")?.scrollIntoView({ block: "center" });
+}
 
-  resized();
+const overtaking = ({ start }) => `The conversation continued meanwhile, and has its chapters up to m${start - 1}.`;
+
+function panel(draft) {
+  const archive = html("a", { href: link({ conversation: draft.conversation, tab: "archive" }) }, "Open the archive");
+  if (draft.receipt) return [card("Receipt", archive, receipt(draft.receipt)), overtaken(draft)];
+  if (!draft.chapters.length) return card("Continue from here", archive, note(draft.error.message));
+  return [overtaken(draft), card("Continue from here", null, form(draft))];
+}
+
+function form(draft) {
+  const on = {
+    submit(event) {
+      event.preventDefault();
+      submit(draft);
+    },
+    // Enter in a title must not archive anything.
+    keydown: (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault(),
+  };
+  const handoff = field("textarea", draft, draft, "note", { rows: 4, placeholder: "Where things stand, and what is next" });
+  const button = html("button.primary", { disabled: draft.isSending }, "Archive and continue");
   return html(
-    "fieldset.chapter",
-    { "aria-label": `Chapter ${at + 1}` },
-    html("div.actions", html("span.range", "m", first, "to m", last), split, merge),
-    html("label", "Title", title),
-    html("label", "Summary", summary),
-    results,
+    "form.proposal",
+    { on },
+    html("div.rows", draft.chapters.map((chapter, at) => chapterRow(draft, chapter, at))),
+    html("label", "Handoff note", handoff),
+    note("Steps after these chapters are archived too. The next request starts from the table of contents and this note."),
+    html("div.submit", draft.error && refusal(draft.error), button),
+  );
+}
+
+function chapterRow(draft, chapter, at) {
+  const isAtFault = chapter === draft.atFault;
+  const edge = (name, label) => {
+    const input = editing(draft, ({ value }) => draft.resize(chapter, { [name]: value && Number(value) }));
+    return html("input", { type: "number", required: true, min: 1, value: chapter[name], "aria-label": label, on: { input } });
+  };
+  const action = (label, change, disabled) =>
+    html("button", { type: "button", disabled, on: { click: editing(draft, change) } }, label);
+  const label = (name) => field("input", draft, chapter, name, { placeholder: AUTOMATIC });
+  return html(
+    isAtFault ? "fieldset.chapter.at-fault" : "fieldset.chapter",
+    { key: chapter.key, "aria-label": `Chapter ${at + 1}`, "aria-invalid": isAtFault },
+    html(
+      "div.actions",
+      html("span.range", "m", edge("first", "First message"), "to m", edge("last", "Last message")),
+      action("Split", () => draft.split(at), !draft.middle(chapter)),
+      at + 1 < draft.chapters.length && action("Merge with next", () => draft.merge(at)),
+    ),
+    html("label", "Title", label("title")),
+    html("label", "Summary", label("summary")),
+    html("div", resultList(draft, chapter)),
   );
 }
 
 function resultList(draft, chapter) {
   const tick = ({ message, tokens }) => {
-    const change = ({ target }) => (target.checked ? draft.inline.add(message) : draft.inline.delete(message));
+    const change = editing(draft, ({ checked }) => (checked ? draft.inline.add(message) : draft.inline.delete(message)));
     const box = html("input", { type: "checkbox", checked: draft.inline.has(message), on: { change } });
-    return html("label.tick", box, html("span.id", `m${message} `), html("span.figure", plural(tokens, "token")));
+    const size = html("span.figure", plural(tokens, "token"));
+    return html("label.tick", { key: message }, box, html("span.id", `m${message} `), size);
   };
   const results = draft.resultsIn(chapter);
   const advice = note("Tool results. Tick a large one to keep it inline in the chapter.");
@@ -98,18 +116,26 @@ function resultList(draft, chapter) {
 }
 
 /** A box that edits `owner[name]`. */
-function field(tag, owner, name, attributes) {
-  const box = html(tag, { ...attributes, on: { input: () => (owner[name] = box.value) } });
-  box.value = owner[name];
-  return box;
+function field(tag, draft, owner, name, attributes) {
+  const input = editing(draft, ({ value }) => (owner[name] = value));
+  return html(tag, { ...attributes, value: owner[name], on: { input } });
 }
 
-function receipt({ before, after, files }, conversation) {
-  const file = ([path, sha]) => html("li", html("code", path), html("code.dim", `sha256 ${sha}`));
-  return card(
-    "Receipt",
-    html("a", { href: link({ conversation, tab: "archive" }) }, "Open the archive"),
+/** What was typed for messages that were archived before it could be used. */
+function overtaken(draft) {
+  const click = editing(draft, () => draft.noteOvertaken());
+  const button = !draft.receipt && html("button", { on: { click } }, "Move to the note");
+  const reason = note(`${overtaking(draft)} A chapter is never rewritten, so this text is in none.`);
+  return draft.overtaken.length && card("Your unused titles", button, reason, html("pre.evidence", draft.overtaken.join("\n")));
+}
+
+function receipt({ before, after, files, chapters }) {
+  const file = ([path, sha], at) => {
+    const { first, last, title } = chapters[at];
+    return html("li", html("strong", `m${first}-m${last} ${title}`), html("code", path), html("code.dim", `sha256 ${sha}`));
+  };
+  return [
     html("p", `The next request starts from the table of contents: about ${count(before)} tokens before, ${count(after)} after.`),
     html("ul.files", Object.entries(files).map(file)),
-  );
+  ];
 }

@@ -1,4 +1,4 @@
-// One conversation. A tab is a function from `{ conversation, summary, requests, request, place }` to nodes.
+// One conversation. A tab is a function to nodes, from the proxy's data with the chosen `request`, `place` and `visit`.
 
 import { continuing } from "./continue.js";
 import { html } from "./dom.js";
@@ -17,18 +17,20 @@ const TABS = [
 ];
 const CONTINUE = { name: "continue", draw: continuing };
 
-export async function conversationPage(id, place) {
-  const data = await ask(`api/conversations/${encodeURIComponent(id)}`, { before: place.before });
+export async function conversationPage(visit) {
+  const { place } = visit;
+  const path = `api/conversations/${encodeURIComponent(place.conversation)}`;
+  const data = await ask(path, { request: place.request, before: !place.tab && place.before });
   const chosen = [...TABS, CONTINUE].find((tab) => tab.name === place.tab) ?? TABS[0];
   const request =
     data.requests.find((each) => each.id === Number(place.request)) ??
     data.requests.findLast((each) => each.status === 200) ??
     data.requests.at(-1);
-  const base = { conversation: data.conversation.id, request: place.request, before: place.before };
+  const base = { conversation: data.conversation.id, request: place.request };
   const tabs = TABS.map((tab) =>
     html("a", { href: link({ ...base, tab: tab.name }), "aria-current": tab === chosen && "page" }, tab.label),
   );
-  const body = await chosen.draw({ ...data, request, place: { ...place, ...base } });
+  const body = await chosen.draw({ ...data, request, visit, place: { ...place, ...base } });
   return [heading(data.conversation, chosen), html("nav.tabs", { "aria-label": "Sections" }, tabs), body];
 }
 

@@ -7,8 +7,11 @@ export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "
 export const percent = (share, digits = 0) => (share == null ? "–" : `${(share * 100).toFixed(digits)}%`);
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString();
 
+export const date = (time) => new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export function seconds(value) {
   if (value == null) return "–";
+  if (value >= 7200) return `${(value / 3600).toFixed(1)} h`;
   return value < 120 ? `${value.toFixed(value < 1 ? 2 : 1)} s` : `${(value / 60).toFixed(1)} min`;
 }
 

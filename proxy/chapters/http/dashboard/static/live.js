@@ -6,14 +6,17 @@ import { link } from "./places.js";
 
 export function status(state) {
   if (!state) return [html("i.dot.down"), "The proxy is not answering"];
-  const { requests, prompt_tokens: prompt, cached_tokens: cached, warmed_tokens: warmed } = state.totals;
+  const { requests, failed, prompt_tokens: prompt, cached_tokens: cached, warmed_tokens: warmed } = state.totals;
+  const { failing } = state;
   const facts = [
+    `${failed ? `${count(failed)} failed of ` : ""}${plural(requests, "request")} since the start`,
+    failing && `the last one: ${failing.reason || `status ${failing.status}`}`,
     state.mode !== "proxy" && `${state.mode} mode`,
     state.models.at(-1)?.name,
-    `${plural(requests, "request")} since the start`,
     cached && `${percent((cached - warmed) / prompt)} cached`,
   ];
-  return [html("i.dot"), facts.filter(Boolean).join(" · ")];
+  const text = facts.filter(Boolean).join(" · ");
+  return [html(failing ? "i.dot.down" : failed ? "i.dot.shaky" : "i.dot"), html("span", { title: text }, text)];
 }
 
 export const liveRequests = (requests) => requests.map(underWay);
@@ -22,6 +25,7 @@ function underWay({ conversation, length, phase, prefilled, prompt, round, secon
   const measured = phase === "prefilling" && prefilled != null;
   return html(
     "div.under-way",
+    { key: conversation },
     html("strong", phase, round > 1 && ` (round ${round})`),
     html("a.id", { href: link({ conversation }) }, `${conversation} m${length}`),
     html("progress", { "aria-label": phase, max: prompt, value: measured && prefilled }),

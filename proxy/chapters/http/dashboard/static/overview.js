@@ -1,57 +1,71 @@
-// A conversation's figures, its chart, what fills its window and why its cache missed.
+// A conversation's figures, its chart and what fills its window.
 
 import { chart, legend } from "./chart.js";
-import { card, fill, html, note } from "./dom.js";
+import { card, html, note, show } from "./dom.js";
 import { clock, count, percent, plural, seconds, short } from "./format.js";
 import { link } from "./places.js";
+import { failures, misses, whyNoRate } from "./problems.js";
 
-const PANELS = [tiles, history, (data) => html("div.pair", parts(data), misses(data))];
+const PANELS = [tiles, history, failures, (data) => html("div.pair", parts(data), misses(data))];
 const PARTS = {
   header: "System prompt", tools: "Tools", toc: "Contents", user: "User",
   assistant: "Assistant", reasoning: "Reasoning", arguments: "Arguments", results: "Results",
 };
-const CAUSES = {
-  continuation: "Continuation", fold: "Messages put away",
-  system_prompt: "System prompt changed", tools: "Tools changed",
-  edit: "Message edited", evicted: "Slot taken", template: "Template rewrote a turn",
-  restart: "Server restarted", rewind: "Model cannot rewind", unknown: "Unknown",
-};
+
+let pointed = null; // the id of the request whose bar is under the pointer
 
 export function overview(data) {
   return data.request ? PANELS.map((panel) => panel(data)) : note("No request of this conversation has finished.");
 }
 
-function tiles({ summary }) {
-  const tile = (label, value, detail) => html("div.tile", html("h2", label), html("strong", value), note(detail));
-  const total = (name) => summary.misses.reduce((sum, each) => sum + each[name], 0);
+const tile = (label, value, detail) => html("div.tile", html("h2", label), html("strong", value), note(detail));
+
+function tiles({ summary, findings }) {
+  const unknown = whyNoRate(summary, findings);
   const cached = `${short(summary.cached_tokens)} of ${short(summary.prompt_tokens)} tokens`;
   return html(
     "div.tiles",
-    tile("Cache hits", percent(summary.hit_rate, 1), summary.hit_rate == null ? "not reported" : cached),
-    tile("Lost to misses", seconds(summary.hit_rate == null ? null : total("seconds")), `${plural(total("tokens"), "token")} read again`),
+    tile("Cache hits", percent(summary.hit_rate, 1), unknown || cached),
+    unknown ? tile("Saved by the cache", "–", "unknown") : saved(summary, findings),
+    unknown ? tile("Lost to misses", "–", "unknown") : lost(summary),
     tile("Continuations", count(summary.continuations), `in ${plural(summary.requests, "request")}`),
     tile("Deferrals", count(summary.deferrals), `and ${plural(summary.recalls, "recall")}`),
   );
 }
 
+function saved({ cached_tokens: cached }, { prefill_speed: speed }) {
+  const basis = speed ? `estimated at ${short(Math.round(speed))} tokens/s` : "no prefill has been timed";
+  return tile("Saved by the cache", seconds(speed && cached / speed), basis);
+}
+
+function lost({ misses: causes }) {
+  const total = (name) => causes.reduce((sum, each) => sum + (each[name] ?? 0), 0);
+  const untimed = causes.filter((each) => each.seconds == null).length;
+  const time = untimed && untimed === causes.length ? "–" : `${untimed ? "over " : ""}${seconds(total("seconds"))}`;
+  return tile("Lost to misses", time, `${plural(total("tokens"), "token")} read again`);
+}
+
 function history({ requests, request, place, has_earlier: hasEarlier }) {
-  const readout = html("p.readout");
-  const describe = (shown) => fill(readout, story(shown, place));
-  describe(request);
+  const readout = () => story(requests.find(({ id }) => id === pointed) ?? request, place);
+  const point = (id) => {
+    pointed = id;
+    show("readout", readout());
+  };
   const { conversation } = place;
+  const turn = (key, to, label) => html("a", { key, href: link({ conversation, ...to }) }, label);
   const paging = html(
     "p.paging",
-    hasEarlier && html("a", { href: link({ conversation, before: requests[0].id }) }, "← Earlier requests"),
-    place.before && html("a", { href: link({ conversation }) }, "Latest requests →"),
+    hasEarlier && turn("earlier", { before: requests[0].id }, "← Earlier requests"),
+    (place.before || place.request) && turn("latest", {}, "Latest request →"),
   );
-  const pick = (chosen) => link({ ...place, request: chosen.id });
-  return card("Tokens in each request", legend(), chart(requests, request, describe, pick), readout, paging);
+  const bars = chart(requests, request, point, (chosen) => link({ ...place, request: chosen.id }));
+  return card("Tokens in each request", legend(), bars, html("p.readout", { id: "readout" }, readout()), paging);
 }
 
 function story(request, place) {
   const facts = [
     clock(request.time),
-    `${count(request.cached)} of ${count(request.prompt)} cached`,
+    request.prompt && `${count(request.cached)} of ${count(request.prompt)} cached`,
     request.warmed && `${count(request.warmed)} read ahead by warming`,
     request.first_token != null && `first token in ${seconds(request.first_token)}`,
     ...request.continuations.map(([before, after]) => `continued ${count(before)} → ${count(after)}`),
@@ -59,6 +73,7 @@ function story(request, place) {
     request.recalls && plural(request.recalls, "recall"),
     ...request.misses.map((miss) => `missed ${count(miss.tokens)}: ${miss.detail}`),
     request.status !== 200 && (request.status === 499 ? "the harness hung up" : `failed with ${request.status}`),
+    request.failure,
   ];
   const view = link({ ...place, request: request.id, tab: "view" });
   return [html("a.id", { href: view }, `m${request.length}`), facts.filter(Boolean).map((fact) => ` · ${fact}`)];
@@ -75,18 +90,4 @@ function parts({ request }) {
   const aside = `${count(total)}${request.window ? ` of ${count(request.window)}` : ""} at m${request.length}`;
   const body = [html("div.gauge", sizes.map(segment)), html("ul.parts", sizes.map(row))];
   return card("What fills the window", html("span.dim", aside), body);
-}
-
-function misses({ summary }) {
-  const row = (each) =>
-    html(
-      "li",
-      html("strong", CAUSES[each.cause], each.count > 1 && html("span.dim", ` ×${each.count}`)),
-      html("span.figure", `${plural(each.tokens, "token")} · ${seconds(each.seconds)}`),
-      each.evidence && html("pre.evidence", each.evidence),
-      note(`${each.remedy[0].toUpperCase()}${each.remedy.slice(1)}.`),
-    );
-  const none = summary.hit_rate == null ? "The server does not report cached tokens." : "It never did.";
-  const body = summary.misses.length ? html("ul.misses", summary.misses.map(row)) : note(none);
-  return card("Why the cache missed", null, body);
 }

@@ -1,42 +1,33 @@
 // The rules, with those that wait first, and the buttons that approve and revoke them.
 
-import { card, fill, html, note, refusal } from "./dom.js";
+import { card, html, note, refusal, show } from "./dom.js";
 import { plural } from "./format.js";
 import { ask, post } from "./places.js";
 
-const ORDER = ["waiting", "altered", "approved"];
+const ORDER = ["waiting", "altered", "approved", "revoked"];
 const INVISIBLE = /((?![\n\t])[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}])/u;
 
-export async function rulesPage() {
+/** Rows stay where they first stood, and new ones come last, so that no other rule's button slides under the pointer. */
+export async function rulesPage(visit) {
+  const { order, errors } = await visit.once("rules", async () => ({ order: new Set(), errors: new Map() }));
   const rules = (await ask("rules")).toSorted((one, other) => ORDER.indexOf(one.state) - ORDER.indexOf(other.state));
+  const bySha = new Map(rules.map((rule) => [rule.sha, rule]));
+  for (const sha of bySha.keys()) order.add(sha);
+  const rows = [...order]
+    .filter((sha) => bySha.has(sha))
+    .map((sha) => html("li.entry", { key: sha, id: sha }, row(bySha.get(sha), errors)));
   const aside = note("An approved rule reaches new conversations at once, and others at their next continuation.");
-  const body = rules.length ? html("ul", rules.map(row)) : note("There are none. `chapters rule add` writes one.");
-  return card("Rules", aside, body);
+  return card("Rules", aside, rows.length ? html("ul", rows) : note("There are none. `chapters rule add` writes one."));
 }
 
-/** Keeps the count beside the link to this page. */
-export async function countWaiting() {
-  const waiting = (await ask("rules")).filter((rule) => rule.state === "waiting").length;
-  fill(document.getElementById("rules"), "Rules", waiting && html("span.badge.waiting", `${waiting} waiting`));
+/** The link to this page, from each rule's state. */
+export function rulesLink(states) {
+  const waiting = Object.values(states).filter((state) => state === "waiting").length;
+  return ["Rules", waiting && html("span.badge.waiting", `${waiting} waiting`)];
 }
 
-/** A row changes where it stands, so that another rule's button never slides under the pointer. */
-function row(rule) {
-  const verdict = html("div");
-  async function click(event) {
-    if (event.detail > 1) return; // the second half of a double click would undo the first
-    try {
-      const changed = row(await post(`rules/${rule.sha}/${rule.approved ? "revoke" : "approve"}`));
-      item.replaceWith(changed);
-      changed.querySelector("button")?.focus();
-      await countWaiting();
-    } catch (error) {
-      fill(verdict, refusal(error));
-    }
-  }
-  const button = rule.approved
-    ? html("button", { on: { click } }, "Revoke")
-    : rule.intact && html("button.primary", { on: { click } }, "Approve");
+function row(rule, errors) {
+  const button = (name, label, verb) => html(name, { on: { click: (event) => decide(event, rule, verb, errors) } }, label);
   const facts = [
     rule.project ? `project ${rule.project}` : "no project",
     rule.category,
@@ -44,15 +35,27 @@ function row(rule) {
     `from ${rule.origin || "this machine"}`,
     plural(rule.tokens, "token"),
   ];
-  const item = html(
-    "li.entry",
-    html("div.actions", html(`span.badge.${rule.state}`, rule.state), html("span.id", rule.id), button),
+  return [
+    html(
+      "div.actions",
+      html(`span.badge.${rule.state}`, rule.state),
+      html("span.id", rule.id),
+      rule.state === "waiting" && button("button.turn-down", "Turn down", "revoke"),
+      rule.approved ? button("button.decide", "Revoke", "revoke") : rule.intact && button("button.decide.primary", "Approve", "approve"),
+    ),
+    errors.has(rule.sha) && refusal(errors.get(rule.sha)),
     note(facts.join(" · ")),
     html("pre", spelled(rule.text)),
     !rule.intact && note(`${rule.path} has been altered since it was written, so the rule is not in force.`),
-    verdict,
-  );
-  return item;
+  ];
+}
+
+async function decide(event, rule, verb, errors) {
+  if (event.detail > 1) return; // the second half of a double click would undo the first
+  errors.delete(rule.sha);
+  const changed = await post(`rules/${rule.sha}/${verb}`).catch((error) => void errors.set(rule.sha, error));
+  show(rule.sha, row(changed ?? rule, errors));
+  document.getElementById(rule.sha)?.querySelector(".error")?.scrollIntoView({ block: "nearest" });
 }
 
 /** A model reads characters that a person would not see, so they are shown by number. */

@@ -1,29 +1,25 @@
-// Matching lines, from one conversation or from all of them.
+// The places that match a query, in one conversation or in all of them.
 
-import { card, html, note } from "./dom.js";
-import { plural } from "./format.js";
+import { card, html, marked } from "./dom.js";
+import { count, date } from "./format.js";
 import { ask, link } from "./places.js";
 
-const NOTHING = "Nothing matches. Try other words, or a /regex/.";
+const PAGE = 50;
 
-export async function searchResults(query, conversation) {
-  const hits = await ask("api/search", { query, conversation });
-  const body = hits.length ? hits.map((hit) => result(hit, query)) : note(NOTHING);
-  return card(`Matches for ${query}`, html("span.dim", plural(hits.length, "line")), body);
+export async function searchResults(visit) {
+  const { query, conversation } = visit.place;
+  const limit = Number(visit.place.limit) || PAGE;
+  const { places, tally, has_more: hasMore } = await visit.once("search", () => ask("api/search", { query, conversation, limit }));
+  const more = hasMore && html("a.button", { href: link({ ...visit.place, limit: 2 * limit }) }, "Show more");
+  return card(`Matches for ${query}`, html("span.dim.tally", tally), places.map(result), html("p.paging", more));
 }
 
-function result({ conversation, ref, line, column, text, cut }, query) {
+function result({ conversation, ref, title, time, copies, line, column, text, cut, match: [start, end] }) {
+  const facts = [title, date(time), copies > 1 && `one of ${count(copies)} places with this line`];
   return html(
     "a.item.hit",
-    { href: link({ conversation, tab: "archive", ref, line, column }) },
-    html("span.dim.id", `${conversation} ${ref}:${line}`),
-    html("code", column && "…", marked(text, query), cut && "…"),
+    { href: link({ conversation, tab: "archive", ref, line, column: column + start, size: end - start }) },
+    html("span.dim", html("span.id", `${conversation}/${ref}:${line}`), facts.map((fact) => fact && ` · ${fact}`)),
+    html("code", column && "…", marked(text, start, end - start), cut && "…"),
   );
-}
-
-function marked(text, query) {
-  const words = query.startsWith("/") ? null : query.match(/[\p{L}\p{N}_]+/gu);
-  if (!words) return text;
-  const pieces = text.split(new RegExp(`(${words.join("|")})`, "iu"));
-  return pieces.map((piece, at) => (at % 2 ? html("mark", piece) : piece));
 }

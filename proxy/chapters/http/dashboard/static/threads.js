@@ -18,6 +18,7 @@ function row({ name, alias, ranges, keywords, why, next }, active, conversation)
   const notes = Object.entries({ Keywords: keywords.join(", "), Why: why, Next: next });
   return html(
     "li.entry",
+    { key: name },
     html("div.actions", html("strong", name), alias && html("span.dim", alias), badge, ranges.map(range)),
     notes.map(([label, text]) => text && html("p", html("span.dim", `${label}: `), text)),
   );

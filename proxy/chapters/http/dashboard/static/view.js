@@ -2,26 +2,26 @@
 
 import { card, html, note } from "./dom.js";
 import { count, plural } from "./format.js";
-import { ask, link } from "./places.js";
+import { ask, ifRefused, link } from "./places.js";
 
 const FORMS = { toc: "table of contents", hidden: "hidden from the harness" };
 const COLOURS = { user: "user", assistant: "assistant", tool: "results", system: "header" };
 
-export async function modelView({ requests, request, place }) {
+export async function modelView({ requests, request, place, visit }) {
   if (!request) return note("No request of this conversation has finished.");
+  visit.settle({ request: request.id });
   const neighbour = (offset, label) => {
     const other = requests[requests.indexOf(request) + offset];
-    return other && html("a", { href: link({ ...place, request: other.id }) }, label);
+    return other && html("a", { key: label, href: link({ ...place, request: other.id }) }, label);
   };
-  const body = await ask(`api/requests/${request.id}/view`).then(
-    (view) => rows(view, place),
-    (error) => note(error.message),
-  );
-  const title = `At m${request.length}: ${count(request.prompt ?? request.metered)} tokens`;
+  const view = visit.once("view", () => ask(`api/requests/${request.id}/view`));
+  const body = await view.then(rows, ifRefused((error) => note(request.failure || error.message)));
+  const title = `View at m${request.length}: ${count(request.prompt ?? request.metered)} tokens`;
   return card(title, html("p.paging", neighbour(-1, "← Earlier"), neighbour(1, "Later →")), body);
 }
 
-function rows({ system, tools, added_tools: added, messages }, { conversation }) {
+/** `conversation` holds the request's messages now. A side request's have moved to a branch. */
+function rows({ conversation, system, tools, added_tools: added, messages }) {
   const message = ({ number, role, form, text }) => {
     const shortened = ["stub", "preview", "pointer", "tidied"].includes(form);
     const original = link({ conversation, tab: "archive", ref: `m${number}` });
