@@ -54,7 +54,7 @@ def accepted(answer: str, chapter: Portable) -> Json:
         found = msgspec.json.decode(answer.encode(errors="replace"), type=_Answer)
     except msgspec.DecodeError as error:
         raise ChaptersError(f"The answer does not fit the schema: {str(error)[:100]}.") from error
-    title, summary, *topics = (_plain(text) for text in (found.title, found.summary, *found.topics))
+    title, summary, *topics = (plain(text) for text in (found.title, found.summary, *found.topics))
     text = " ".join([chapter.body, *chapter.artifacts.values()]).lower()
     if not any(word[:5] in text for word in re.findall(r"[a-z]{4,}|[^\W\x00-\x7f]{2}", title.lower())):
         raise ChaptersError("The title shares no word with the chapter.")
@@ -77,5 +77,6 @@ def _preview(chapter: Portable, tokens: int) -> str:
     return "\n".join(lines)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """Return a model's words as one line of printable characters."""
     return " ".join("".join(character if character.isprintable() else " " for character in text).split())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from chapters import codec
 from chapters.conversation.identity import History
@@ -10,9 +11,10 @@ from chapters.errors import ChaptersError
 from chapters.recall import ranges
 from chapters.redaction import redact
 from chapters.search import notes
-from chapters.store import artifacts, blobs, chapters, labels, lineage
+from chapters.store import artifacts, blobs, chapters, descriptions, labels, lineage
 from chapters.store.database import Store
 from chapters.store.labels import Labels
+from chapters.window import captions
 from chapters.window.view import Chapter
 
 _ARTIFACT = re.compile(r"(?:artifact[ :]*|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
@@ -28,8 +30,13 @@ class Past:
     prefix: str = ""
     redacted: bool = False
 
+    @cached_property
+    def image_captions(self) -> captions.Captions:
+        return descriptions.captions_along(self.store, self.history)
+
     def document(self, number: int) -> str:
-        text = self.history.messages[number - 1].document
+        message = self.history.messages[number - 1]
+        text = captions.document(message, self.image_captions) if message.media else message.document
         return redact(text) if self.redacted else text
 
     def labels(self, chapter: Chapter) -> Labels:
@@ -140,7 +147,8 @@ def _artifact(past: Past, sha: str) -> Target | None:
         return None
     if stored.mime != "text/plain":
         about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
-        return Target(past.prefix + sha, file=about, binary=stored)
+        about = f"{about} {past.image_captions.get(stored.sha, '')}".rstrip()
+        return Target(past.prefix + sha, file=redact(about) if past.redacted else about, binary=stored)
     text, warning = _file(past.store, stored.path, stored.sha)
     return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
 

@@ -10,8 +10,9 @@ from typing import ClassVar, Generic
 
 from chapters.search import index, ranking, words
 from chapters.search.scoring import Source
-from chapters.store import lineage, versions
+from chapters.store import descriptions, lineage, versions
 from chapters.store.database import Store
+from chapters.window import captions
 
 _COMMON = 1500  # pieces; a word that is in more is too costly to rank by, and says little
 _NEAR = 12  # words apart: about a line
@@ -217,8 +218,9 @@ def search(
 
 def documents_in(store: Store, conversation: str) -> Iterator[tuple[MessageRef, str]]:
     """Return the messages of the conversation with this exact id, the newest first."""
-    newest_first = reversed(list(enumerate(lineage.load(store, conversation).messages, 1)))
-    return ((MessageRef(conversation, number), message.document) for number, message in newest_first)
+    history = lineage.load(store, conversation)
+    known, newest_first = descriptions.captions_along(store, history), reversed(list(enumerate(history.messages, 1)))
+    return ((MessageRef(conversation, number), captions.document(each, known)) for number, each in newest_first)
 
 
 def _reads_everything(query: str) -> bool:

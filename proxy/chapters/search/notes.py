@@ -1,4 +1,4 @@
-"""Searchable text other than messages: each chapter's labels, and the files that were pulled from other machines.
+"""Searchable text other than messages: chapters' labels, images' descriptions, and files pulled from other machines.
 
 All of it is derived. In a project, labels are noted in their redacted form, since other conversations read them.
 """

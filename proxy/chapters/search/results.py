@@ -123,7 +123,8 @@ def _message(store: Store, place: MessageRef) -> Location:
 
 def _note(row: sqlite3.Row) -> Location:
     name = row["conversation"] or row["name"]
-    return Location(name, row["ref"], row["time"], row["first"], row["last"], row["labels"] is not None)
+    is_labels = row["conversation"] is not None or row["labels"] is not None  # an image's description is a label too
+    return Location(name, row["ref"], row["time"], row["first"], row["last"], is_labels)
 
 
 def _rules(store: Store, project: str, for_model: bool, pulls: bool) -> Iterator[tuple[Location, str]]:

@@ -13,7 +13,7 @@ _CHAPTERS = """FROM chapters h CROSS JOIN conversations c ON c.id = h.conversati
 
 @dataclass(frozen=True)
 class Status:
-    """The state of the chapter at `ref`, such as `bakurime/c3`. `model` is None if none has tried it."""
+    """The state of the chapter or image at `ref`, such as `bakurime/c3`. `model` is None if none has tried it."""
 
     ref: str
     model: str | None

@@ -57,6 +57,7 @@ class Brief:
     tags: Sequence[tuple[str, int, int]] = ()
     put_down: Sequence[tuple[int, int]] = ()
     most_tokens: int | None = None  # to carry, on a machine that reads slowly
+    captions: Mapping[str, str] = field(default_factory=dict)  # of images, by their hashes
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from chapters.codec import encode, sha256
 from chapters.conversation import habits, own_words
 from chapters.conversation.commands import instructions_in
 from chapters.conversation.message import Message
-from chapters.window import quoting, wording
+from chapters.window import captions, quoting, wording
 from chapters.window.carry.selection import Carried
 from chapters.window.context import Context
 from chapters.window.segmentation import one_line
@@ -63,6 +63,9 @@ def index(chapters: Sequence[Chapter], kept: Sequence[Entry], carried: Carried, 
     in_view = "".join(message.text for _, message in shown)
     standing = _standing(carried.trail.start - 1, in_view, tokens - 100, context)
     for_chapters = min(tokens - counter.text(standing), context.budget.room // 40 + 25)
+    for_images = min(tokens - counter.text(standing) - for_chapters, context.budget.room // 20)
+    archived = chapters[-1].last if chapters else 0
+    images = captions.listed(archived, {*carried.trail.numbers, *dict(shown)}, for_images, context)
     sections = [
         brief.earlier,
         _section(wording.RULES, brief.rules),
@@ -70,6 +73,7 @@ def index(chapters: Sequence[Chapter], kept: Sequence[Entry], carried: Carried, 
         _section(wording.REQUESTS, carried.requests),
         _section(wording.SOURCES, carried.sources),
         _section(wording.CHAPTERS, _chapters(chapters, for_chapters, context)),
+        _section(wording.IMAGES, images),
         _section(wording.THREADS, brief.threads),
         _section(wording.FINDINGS, carried.findings),
         _section(wording.STATUS, "\n".join(filter(None, (carried.status, handoff)))),

@@ -1,4 +1,4 @@
-"""Syncing linked projects and enriching chapters, in the background.
+"""Syncing linked projects and enriching chapters and images, in the background.
 
 A sync is a process of its own. Redacting and packing would hold up streams from a thread, git's libraries would stay
 in our memory, and a remote that hangs could not be left at once.
@@ -10,16 +10,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from chapters import codec
 from chapters.engine.engine import Engine
 from chapters.engine.hooks import Addon
-from chapters.errors import ChaptersError, reportable
+from chapters.engine.session import Session
+from chapters.errors import ChaptersError, StoreError, reportable
 from chapters.features import enrichment
 from chapters.features.sharing import tables
-from chapters.store import chapters, enrichments
+from chapters.store import chapters, descriptions
 from chapters.store.database import Store
+from chapters.store.descriptions import Image
+from chapters.window.context import Brief
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +102,7 @@ class Syncing(Addon):
 
 
 class Enriching(Addon):
-    """Has a model label chapters while the proxy is idle: all of them, or those of the projects in `pushed`."""
+    """Has a model label chapters and describe images while the proxy is idle: all, or the projects' in `pushed`."""
 
     def __init__(self, engine: Engine, pushed: set[str]) -> None:
         self._engine = engine
@@ -109,6 +113,12 @@ class Enriching(Addon):
         if settings.enrich != "off" and not (settings.replay and enrichment.shares_server(settings)):
             await _repeat(self._enrich_if_idle)
 
+    def brief(self, brief: Brief, session: Session) -> Brief:
+        """Descriptions enter a view only at a continuation, which loses the cache anyway."""
+        with suppress(StoreError):
+            return replace(brief, captions=descriptions.captions_along(self._engine.store, session.history))
+        return brief
+
     async def _enrich_if_idle(self) -> None:
         store, settings, idle = self._engine.store, self._engine.settings, self._engine.idle
         if idle.requests or time.monotonic() - idle.since < _SETTLED:
@@ -117,20 +127,20 @@ class Enriching(Addon):
         if await asyncio.to_thread(enrichment.endangers_cache, store, settings):
             return
         for project in [""] if settings.enrich == "idle" else list(self._pushed):
-            chosen = await asyncio.to_thread(enrichments.waiting, store, project)
+            chosen = await asyncio.to_thread(enrichment.waiting, store, project)
             if chosen and (idle.since != quiet_since or not await self._attempt(chosen)):
                 return
             self._pushed.discard(project)
         await asyncio.sleep(_SETTLED)
 
-    async def _attempt(self, chosen: list[str]) -> bool:
+    async def _attempt(self, chosen: list[str | Image]) -> bool:
         finished = False
 
         async def job() -> None:
             nonlocal finished
             async with enrichment.enricher(self._engine.store, self._engine.settings) as model:
-                for chapter in chosen:
-                    await model.enrich(chapter)
+                for subject in chosen:
+                    await model.enrich(subject)
             finished = True
 
         task = self._engine.idle.attempt(job)

@@ -10,7 +10,7 @@ from itertools import islice
 
 from chapters.conversation import activity, habits, shell
 from chapters.conversation.message import Message
-from chapters.window import terminal, wording
+from chapters.window import captions, terminal, wording
 from chapters.window.admission import repaired
 from chapters.window.carry.text import terms_of
 from chapters.window.carry.work import Work
@@ -116,7 +116,8 @@ def _entry(work: Work, number: int, each: int, sources: Mapping[int, str]) -> En
     is_whole = text == message.text and not message.media
     if is_whole and not message.reasoning:
         return repaired(number, work.messages[number - 1])
-    shown = message.but(text="\n".join([text, *(media.handle() for media in message.media)]), reasoning="", media=())
+    handles = (captions.handle(media, work.context.brief.captions) for media in message.media)
+    shown = message.but(text="\n".join([text, *handles]), reasoning="", media=())
     pictures = tuple(Artifact(number, media) for media in message.media)
     return Entry(number, Form.TIDIED if is_whole else Form.PREVIEW, shown, artifacts=pictures)
 
