@@ -26,6 +26,7 @@ def test_the_chart_marks_what_the_metrics_count(told, page):
     for mark in ("continuation", "deferral", "recall"):
         assert counted[f"{mark}s_total"]
         expect(page.locator(f".chart path.{mark}")).to_have_count(int(counted[f"{mark}s_total"]))
+    expect(page.get_by_label("Why it was continued")).to_contain_text("The window was")
     page.locator(".chart a:has(path.miss) .column").hover(force=True)
     expect(page.locator(".readout")).to_contain_text("the system prompt changed at line 2")
     expect(page.locator(".evidence")).to_contain_text("+ Git branch: fix-export")

@@ -32,7 +32,7 @@ def test_deferrals_continuations_recalls_and_failures_are_told(harness, proxy, s
     outcome = harness.ask(long_history(), recalls(query="ZEBRA"), says())
     [(before, after)] = requests(store)[-1]["continuations"]
     assert before > 8192 > after == outcome.rounds[0].prompt_tokens
-    assert f"continued {before:,} -> {after:,} | recalled" in last_line(proxy)
+    assert f"continued {before:,} -> {after:,}: the window was full | recalled" in last_line(proxy)
 
     harness.ask(START, fails(500, "Out of memory"))
     assert "500" in last_line(proxy)

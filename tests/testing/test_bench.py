@@ -25,6 +25,11 @@ def scores(*words):
     return json.loads(done.stdout)["scores"]
 
 
+@pytest.fixture(autouse=True)
+def no_measured_speeds(store, monkeypatch):
+    monkeypatch.setenv("CHAPTERS_STORE", str(store))
+
+
 @pytest.fixture
 def saved(tmp_path):
     def save(history=HISTORY):
@@ -39,6 +44,28 @@ def test_the_modelled_wait_is_the_uncached_tokens_at_the_prefill_rate(saved):
     assert (score["requests"], score["deferrals"], score["arrived_whole"]) == (16, 1, {"seen": 15, "of": 16})
     assert score["continuations"] >= 1
     assert score["wait_seconds"] == pytest.approx((score["prompt_tokens"] - score["cached_tokens"]) / 50)
+
+
+def test_the_task_adds_the_time_of_writing_and_depth_makes_both_dearer(saved):
+    short = saved(HISTORY[:8])
+    [slow], [fast] = (scores(short, "--decode-rate", rate) for rate in (5, 20))
+    [deep] = scores(short, "--decode-rate", 20, "--decode-halved-at", 1000, "--prefill-halved-at", 1000)
+    writing = [score["task_seconds"] - score["wait_seconds"] for score in (slow, fast, deep)]
+    assert writing[0] == pytest.approx(4 * writing[1], abs=0.01)
+    assert writing[2] > 1.5 * writing[1] > 0
+    assert deep["wait_seconds"] > 1.5 * fast["wait_seconds"]
+
+
+def test_the_proxy_learns_the_simulated_machine_and_finishes_sooner_than_by_filling_the_window(saved, tmp_path):
+    history = [*HISTORY[:2], *steps(45, lines=80), says()]
+    for reply in history[2::2]:
+        reply["content"] = "Let me think about what that log shows. " * 30
+    for name, fills in (("paced", "false"), ("filled", "true")):
+        (tmp_path / name).write_text(f"window = 131072\nfill_window = {fills}")
+    machine = "--prefill-rate", 3000, "--prefill-halved-at", 6000, "--decode-rate", 80, "--decode-halved-at", 20_000
+    paced, filled = scores(saved(history), "--config", tmp_path / "paced", "--config", tmp_path / "filled", *machine)
+    assert paced["continuations"] == paced["continuations_for_speed"] > filled["continuations"] == 0
+    assert paced["task_seconds"] < filled["task_seconds"]
 
 
 def test_settings_are_compared_side_by_side(saved, tmp_path):

@@ -12,6 +12,7 @@ from chapters.engine.asking import Asker, Ending
 from chapters.engine.hidden import Lookups
 from chapters.errors import ServerError
 from chapters.window import placeholders, resuming, wording
+from chapters.window.reasons import Reason
 
 _MOST_RESUMED = 4
 _MOST_SENT_BACK = 3
@@ -52,7 +53,7 @@ class Rounds:
             is_lost = bool(said.calls) or (relay.waits_for_last_round and bool(said.text))
             self._was_writing |= bool(said.text)
             so_far = said.but(text=relay.message().text if self._was_writing else "", reasoning=self._thought)
-            if await session.add_notice(resuming.notice(so_far, session.context), needs_more=is_lost):
+            if await session.add_notice(resuming.notice(so_far, session.context), is_lost, Reason.CUT_OFF):
                 self._resumed += 1
                 self._allows = self._allows and max(1, self._allows - ending.generated)
                 await self._write(relay.withhold())

@@ -21,6 +21,7 @@ from chapters.window import admission, budget, fitting, header, limits, meter, p
 from chapters.window.context import Brief, Context, TokenCounter
 from chapters.window.continuation import continued
 from chapters.window.meter import Size
+from chapters.window.reasons import Continued, Reason
 from chapters.window.stubs import with_note, with_note_refitted
 from chapters.window.view import Chapter, Entry, Form, View
 
@@ -30,7 +31,7 @@ _QUICK = 4000  # bytes of new text that take less time to admit than to hand to 
 class Session:
     """One request's view and its size, from the view that was `stored` to the one that is saved. Others only read it.
 
-    `continuations` has the size before and after each one, and `overflows` counts the server's refusals.
+    `continuations` has the sizes and the reason of each one, and `overflows` counts the server's refusals.
     """
 
     def __init__(self, engine: Engine, job: Job, model: Model) -> None:
@@ -40,7 +41,7 @@ class Session:
         self.history = job.incoming.history
         self.stored = job.stored or View(job.incoming.request.header)
         self.size = Size(0, 0, 0)
-        self.continuations: list[tuple[int, int]] = []
+        self.continuations: list[Continued] = []
         self.overflows = 0
         self._view = self.stored
         self._first_sent: View | None = None
@@ -100,7 +101,7 @@ class Session:
         asked = [change.chapter for change in changes if change.continues]
         if asked or self.job.is_outdated:
             await self.measure()
-            await self.continue_(chapter=asked[-1] if asked else None)
+            await self.continue_(Reason.ASKED if asked else Reason.RENEWED, chapter=asked[-1] if asked else None)
         else:
             await self.fit()
         if new and not new[-1].from_model and self._view.entries:
@@ -121,7 +122,7 @@ class Session:
         else:
             self._anchor(tokens + (self._view.gauge.tokens if steps else 0))
 
-    async def fit(self) -> None:
+    async def fit(self, reason: Reason = Reason.FULL) -> None:
         """Measure the view, and continue if it is too large."""
         await self.measure()
         if self.slack < 0:
@@ -130,9 +131,9 @@ class Session:
             if self.slack < 0:
                 self._draw_on_reserve()
             if self.slack < 0:
-                await self.continue_()
+                await self.continue_(reason)
 
-    async def continue_(self, shallowest: int = 0, chapter: str | None = None) -> None:
+    async def continue_(self, reason: Reason, shallowest: int = 0, chapter: str | None = None) -> None:
         """Archive the older part of the view, cutting deeper until what is left fits. `chapter` was asked for."""
         before = self.size.tokens
         await self._use_header(keep_old=False)
@@ -146,7 +147,7 @@ class Session:
             if self.slack >= 0:
                 break
         limits.require_room_for_reply(self.size, self.context.budget)
-        self.continuations.append((before, self.size.tokens))
+        self.continuations.append(Continued(before, self.size.tokens, reason))
 
     async def recover(self, overflow: Overflow, attempt: int) -> None:
         """Learn from the server's refusal of the prompt, and make room for another attempt."""
@@ -171,7 +172,7 @@ class Session:
             self._anchor(recovery.tokens)
         await self._measure_header()
         if recovery.always or self.slack < 0:
-            await self.continue_(len(self.continuations))
+            await self.continue_(Reason.REFUSED, len(self.continuations))
 
     async def before_sending(self) -> None:
         """Store whatever the prompt refers to: before the model can see a reference, never after."""
@@ -203,7 +204,7 @@ class Session:
         """Add a round that the harness does not see. False, with the view as it was, if no reply would fit after it."""
         return await self._go_on_with(self._with_round(Form.HIDDEN, said, answers))
 
-    async def add_notice(self, notice: str, needs_more: bool) -> bool:
+    async def add_notice(self, notice: str, needs_more: bool, reason: Reason = Reason.FULL) -> bool:
         """Tell the model why it is asked again, in place of the last such notice. False as for a hidden round.
 
         With `needs_more` it has to write the same again, so the view continues even if it is not full.
@@ -212,7 +213,7 @@ class Session:
         newest = replace(newest, note=newest.note.removesuffix(self._notice).rstrip())
         view = with_note(replace(self._view, entries=(*older, newest)), notice, self.context)
         self._notice = notice
-        return await self._go_on_with(view, continues=needs_more and len(self._view.entries) > 1)
+        return await self._go_on_with(view, reason, continues=needs_more and len(self._view.entries) > 1)
 
     def add_last_round(self, said: Message, answers: Sequence[Message] = ()) -> None:
         """Add the round that ends a reply which had hidden calls."""
@@ -245,7 +246,7 @@ class Session:
         self.history = replace(self.history, messages=[*self.history.messages, reply], keys=[*self.history.keys, key])
         self._messages, self._claim = [*self._messages, reply], fitting.Claim()
         self._view = await asyncio.to_thread(admission.admit, self._view, self.context)
-        await self.continue_()
+        await self.continue_(Reason.BETWEEN_TURNS)
         if self._view.entries[-1].form is Form.TOC:  # the reply is not in the store until the harness returns it
             return False
         self._view = await asyncio.to_thread(self._saver.save, self._view, key)
@@ -314,7 +315,7 @@ class Session:
             view = change.edit(view, context)
         return view
 
-    async def _go_on_with(self, view: View, continues: bool = False) -> bool:
+    async def _go_on_with(self, view: View, reason: Reason = Reason.FULL, continues: bool = False) -> bool:
         """Take up `view` for the next round of a reply, if room for that can be made."""
         before = self._view, self.size
         self._view, self._has_hidden_rounds = view, True
@@ -322,9 +323,9 @@ class Session:
             if continues:
                 self._claim = fitting.Claim()
                 await self.measure()
-                await self.continue_()
+                await self.continue_(reason)
             else:
-                await self.fit()
+                await self.fit(reason)
         except ChaptersError as error:
             if error.code != "header_too_large":
                 raise

@@ -19,12 +19,22 @@ from chapters.features import speeds
 from chapters.features.speeds import Measurements
 from chapters.window import speed
 from chapters.window.carry import selection
-from chapters.window.context import Brief
+from chapters.window.context import Brief, Context
+from chapters.window.reasons import Reason
 from chapters.window.speed import Speeds
 
 _SAVE_EVERY = 30.0  # seconds
 _MODELS = 64
 _NEARLY_FULL = 0.8  # of the limit; a cut this close to it saves too little to be worth what is forgotten
+
+
+def depth_limit(measured: Speeds, context: Context) -> int | None:
+    """Return the prompt size past which a view is continued for speed, or None if it is to fill the window."""
+    budget = context.budget
+    carried = selection.allowance(context, budget.room)
+    carried = min(carried, speed.most_to_carry(measured, budget.header) or carried)
+    limit = speed.break_even(measured, budget.header + carried, carried)
+    return limit if limit and limit < budget.limit * _NEARLY_FULL and not context.settings.fill_window else None
 
 
 class Pacing(Addon):
@@ -51,7 +61,7 @@ class Pacing(Addon):
 
     async def sending(self, session: Session) -> None:
         if self._is_too_deep(session):
-            await session.continue_()
+            await session.continue_(Reason.SPEED)
         self._sent[session] = time.monotonic(), self._engine.idle.requests == 1
 
     def replied(self, session: Session, relay: Relay) -> None:
@@ -76,21 +86,13 @@ class Pacing(Addon):
     def _is_too_deep(self, session: Session) -> bool:
         """Whether to continue for speed. Never on a retry, which must get the view that it had."""
         is_new = session.stored.length < len(session.history.messages) and not session.continuations
-        if session.size.tokens < speed.SHALLOWEST_CUT or not is_new or self._engine.settings.fill_window:
+        if session.size.tokens < speed.SHALLOWEST_CUT or not is_new:
             return False
-        context, measured = session.context, self._speeds(session)
-        budget, reply = context.budget, activity.newest_reply(context.messages)
-        carried = selection.allowance(context, budget.room)
-        carried = min(carried, speed.most_to_carry(measured, budget.header) or carried)
+        context = session.context
+        limit, reply = depth_limit(self._speeds(session), context), activity.newest_reply(context.messages)
         newest_step = context.size(entry for entry in session.view.entries if entry.number >= reply)
-        limit = speed.break_even(measured, budget.header + carried, carried)
         # The newest step stays, so only what lies before it can be saved.
-        return bool(
-            limit
-            and limit < budget.limit * _NEARLY_FULL
-            and session.size.tokens - newest_step > limit
-            and session.history.durable
-        )
+        return bool(limit and session.size.tokens - newest_step > limit and session.history.durable)
 
     async def _save(self) -> None:
         changed = {

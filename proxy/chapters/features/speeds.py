@@ -64,6 +64,11 @@ def load(store: Store, server: str) -> dict[str, Measurements]:
     return found
 
 
+def servers(store: Store) -> list[str]:
+    """Return the addresses at which a model has been measured."""
+    return [row[0] for row in store.all("SELECT DISTINCT server FROM speeds ORDER BY server")]
+
+
 def save(store: Store, server: str, encoded: dict[str, bytes]) -> None:
     rows = [(server, codec.printable(model), samples.decode()) for model, samples in encoded.items()]
     with store.transaction() as connection:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from array import array
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import httpx
@@ -23,6 +24,7 @@ from chapters.dialects.chat_relay import read_usage
 from chapters.errors import ServerError
 from chapters.headers import JSON_TYPE, end_to_end
 from chapters.prefix import shared_length
+from chapters.window.speed import Curve, Speeds
 
 _UNSCRIPTED = Message("assistant", "This model is a recording, and has nothing more to say.")
 _TURN = "<|turn|>"
@@ -33,10 +35,11 @@ _TOKEN = re.compile(r"<\|turn\|>|[ _./]?[A-Za-z][a-z]{0,7}|\d| ?[!-/:-@\[-`{-~]{
 class Scripted(httpx.AsyncBaseTransport):
     """A transport that gives the replies in `script` in turn.
 
-    `seen` is the last prompt, and `used` has the counts of each.
+    `seen` is the last prompt, and `used` has the counts and times of each. Writing is timed by the `machine`'s curve.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, machine: Speeds) -> None:
+        self.machine = machine
         self.script: deque[Message] = deque()
         self.seen: list[Message] = []
         self.used: list[Usage] = []
@@ -46,15 +49,19 @@ class Scripted(httpx.AsyncBaseTransport):
             return await self._other(request)
         said = self.script[0] if self.script else _UNSCRIPTED
         usage = await self._read(request, said)
+        written = len(_tokens(_shown(said)))
+        usage = replace(usage, decode_seconds=_seconds(self.machine.writing, usage.prompt or 0, written))
         if self.script:
             self.script.popleft()
         self.seen = list(map(_message, _items(request.content)))
         self.used.append(usage)
         message = codec.loads(said.wire or write_message(said))
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if said.calls else "stop"}
-        counts: Json = {"prompt_tokens": usage.prompt, "completion_tokens": len(_tokens(_shown(said)))}
+        counts: Json = {"prompt_tokens": usage.prompt, "completion_tokens": written}
         counts["prompt_tokens_details"] = {"cached_tokens": usage.cached}
-        return _reply({"choices": [choice], "usage": counts})
+        # A time of 0 says that it is unknown. With none, the proxy would take the script's speed from the clock.
+        timings = {"prompt_ms": 1000 * (usage.prefill_seconds or 0), "predicted_ms": 1000 * (usage.decode_seconds or 0)}
+        return _reply({"choices": [choice], "usage": counts, "timings": timings})
 
     @abstractmethod
     async def _read(self, request: httpx.Request, said: Message) -> Usage:
@@ -66,12 +73,12 @@ class Scripted(httpx.AsyncBaseTransport):
 
 
 class Simulated(Scripted):
-    """llama.cpp with one slot: a hard window, and a cache of the last prompt and reply. `warmed` counts tokens."""
+    """llama.cpp with one slot: a hard window, and a cache of the last prompt and reply. `warming` counts seconds."""
 
-    def __init__(self, window: int) -> None:
-        super().__init__()
+    def __init__(self, window: int, machine: Speeds | None = None) -> None:
+        super().__init__(machine or Speeds())
         self.window = window
-        self.warmed = 0
+        self.warming = 0.0
         self._cache: Sequence[int] = ()
 
     @staticmethod
@@ -87,7 +94,7 @@ class Simulated(Scripted):
             raise ServerError(message, 400, details)
         cached = min(self._cached(prompt), len(prompt) - 1)
         self._cache = _tokenize(text.removesuffix(f"{_TURN}assistant\n") + _TURN + _shown(said))
-        return Usage(len(prompt), cached)
+        return Usage(len(prompt), cached, prefill_seconds=_seconds(self.machine.reading, cached, len(prompt) - cached))
 
     async def _other(self, request: httpx.Request) -> httpx.Response:
         match request.method, "/" + request.url.path.rpartition("/")[2]:
@@ -99,7 +106,8 @@ class Simulated(Scripted):
                 return _reply({"tokens": _tokenize(codec.loads(request.content)["content"]).tolist()})
             case "POST", "/completion" if request.extensions[OPTIONAL]:
                 prompt = codec.loads(request.content)["prompt"]
-                self.warmed += len(prompt) - self._cached(prompt)
+                cached = self._cached(prompt)
+                self.warming += _seconds(self.machine.reading, cached, len(prompt) - cached)
                 self._cache = prompt
                 return _reply({})
             case _:
@@ -112,8 +120,8 @@ class Simulated(Scripted):
 class Real(Scripted):
     """A real server, which prefills each prompt and writes one token that is thrown away."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, machine: Speeds) -> None:
+        super().__init__(machine)
         self._server = PooledTransport()
 
     async def aclose(self) -> None:
@@ -126,6 +134,10 @@ class Real(Scripted):
 
     async def _other(self, request: httpx.Request) -> httpx.Response:
         return await self._server.handle_async_request(request)
+
+
+def _seconds(curve: Curve | None, depth: int, tokens: int) -> float:
+    return curve.seconds(depth, tokens) if curve else 0.0
 
 
 def _reply(body: Json, status: int = 200) -> httpx.Response:

@@ -22,6 +22,7 @@ from chapters.usage.record import Record, Sent
 from chapters.usage.report import RequestStats
 from chapters.usage.trace import Trace, archived, trace_of
 from chapters.usage.warming import Warmed, Warming
+from chapters.window.reasons import Reason
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ class Ledger:
         counted = (history.conversation, archived(first)) in self._continued
         if earlier and archived(first) > earlier.archived and not (record.continuations or counted):
             between_turns = earlier.tokens, record.usage.prompt or first.metered
-            finished = replace(finished, continuations=[between_turns])
+            finished = replace(finished, continuations=[between_turns], reasons=[Reason.BETWEEN_TURNS])
         if finished.continuations:
             self._continued.append((history.conversation, archived(record.sent[-1])))
 
@@ -144,7 +145,8 @@ def _report(record: Record, warmed: int) -> RequestStats:
         all_cached=all_cached and all_cached - warmed,
         added_tools=" ".join(tool.name for tool in first.prompt.tools) if first else "",
         deferrals=record.deferrals,
-        continuations=record.continuations,
+        continuations=[(each.before, each.after) for each in record.continuations],
+        reasons=[each.reason for each in record.continuations],
         recalls=record.recalls,
         overflows=record.overflows,
     )

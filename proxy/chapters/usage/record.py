@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from chapters.conversation.identity import History
 from chapters.dialects.base import Prompt, Round, Usage
+from chapters.window.reasons import Continued
 from chapters.window.view import View
 
 
@@ -33,7 +34,7 @@ class Record:
     failure: str = ""
     sent: list[Sent] = field(default_factory=list)
     deferrals: list[tuple[int, int, int]] = field(default_factory=list)  # with the message's number first
-    continuations: list[tuple[int, int]] = field(default_factory=list)
+    continuations: list[Continued] = field(default_factory=list)
     recalls: int = 0
     overflows: int = 0
     first_token: float | None = None
@@ -51,7 +52,7 @@ class Record:
             self.first_token = time.monotonic() - self.began
 
     def fitted(
-        self, continuations: Sequence[tuple[int, int]], overflows: int, deferrals: Sequence[tuple[int, int, int]]
+        self, continuations: Sequence[Continued], overflows: int, deferrals: Sequence[tuple[int, int, int]]
     ) -> None:
         """What it took to make the history fit."""
         self.continuations, self.overflows, self.deferrals = list(continuations), overflows, list(deferrals)

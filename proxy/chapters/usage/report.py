@@ -10,8 +10,9 @@ from chapters.codec import Json
 from chapters.store import catalog
 from chapters.store.database import Store
 from chapters.usage.miss import Cause, Miss
+from chapters.window.reasons import Reason
 
-_EVENTS = ("deferrals", "continuations", "recalls", "overflows")
+_EVENTS = ("deferrals", "continuations", "reasons", "recalls", "overflows")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class RequestStats:
     parts: dict[str, int] = field(default_factory=dict)
     deferrals: Sequence[tuple[int, int, int]] = ()
     continuations: Sequence[tuple[int, int]] = ()
+    reasons: Sequence[Reason] = ()  # one for each continuation
     recalls: int = 0
     overflows: int = 0
     misses: Sequence[Miss] = ()
@@ -60,7 +62,10 @@ class RequestStats:
             f"first token {self.first_token:.2f}s" if self.first_token is not None else "",
             *(f"deferred m{number} {before:,} -> {after:,}" for number, before, after in self.deferrals[:3]),
             f"and {len(self.deferrals) - 3} more" if len(self.deferrals) > 3 else "",
-            *(f"continued {before:,} -> {after:,}" for before, after in self.continuations),
+            *(
+                f"continued {before:,} -> {after:,}: {reason.words}"
+                for (before, after), reason in zip(self.continuations, self.reasons, strict=True)
+            ),
             f"recalled x{self.recalls}" if self.recalls else "",
             f"overflowed x{self.overflows}" if self.overflows else "",
             *(f"missed {miss.cost}: {miss.detail}; {miss.remedy}" for miss in self.misses),
@@ -101,4 +106,6 @@ def latest(store: Store, limit: int, where: str = "1", parameters: Sequence[obje
 def _read(row: sqlite3.Row, misses: list[Miss]) -> RequestStats:
     fields: Json = dict(row) | {"parts": json.loads(row["parts"]), "misses": misses}
     events = json.loads(fields.pop("events"))
+    reasons = events.get("reasons") or [Reason.UNRECORDED] * len(events["continuations"])
+    events["reasons"] = list(map(Reason, reasons))
     return RequestStats(**fields, **events)

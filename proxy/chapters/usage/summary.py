@@ -7,6 +7,7 @@ from chapters.store.database import Store
 from chapters.usage import report
 from chapters.usage.miss import REMEDIES, Cause
 from chapters.usage.report import RequestStats
+from chapters.window.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ class Misses:
 
 
 @dataclass(frozen=True)
+class Continuations:
+    """How many continuations had one reason."""
+
+    reason: Reason
+    count: int
+    words: str
+
+
+@dataclass(frozen=True)
 class Summary:
     """Totals over some requests. `hit_rate` leaves out those whose cached tokens the server did not report."""
 
@@ -51,6 +61,7 @@ class Summary:
     deferrals: int
     recalls: int
     misses: list[Misses]
+    reasons: list[Continuations]
     window: int | None
     parts: dict[str, int]  # of the latest prompt
 
@@ -74,7 +85,25 @@ def summarise(store: Store, selection: Selection) -> Summary:
     )
     misses = [Misses(Cause(row[0]), row[1], row[2], row[3], row[4], row[5], REMEDIES[row[0]]) for row in causes]
     last = next(iter(report.latest(store, 1, f"{where} AND parts != '{{}}'", parameters)), None)
-    return Summary(**totals, misses=misses, window=last.window if last else None, parts=last.parts if last else {})
+    return Summary(
+        **totals,
+        misses=misses,
+        reasons=reasons(store, selection),
+        window=last.window if last else None,
+        parts=last.parts if last else {},
+    )
+
+
+def reasons(store: Store, selection: Selection) -> list[Continuations]:
+    """Why the selected requests were continued, the commonest reason first."""
+    where, parameters = selection.where
+    rows = store.all(
+        f"""SELECT ifnull(json_extract(events, '$.reasons[' || continued.key || ']'), ?) AS reason, count(*)
+        FROM (SELECT events FROM requests WHERE {where}), json_each(events, '$.continuations') continued
+        GROUP BY reason ORDER BY count(*) DESC, reason""",
+        [Reason.UNRECORDED, *parameters],
+    )
+    return [Continuations(Reason(reason), count, Reason(reason).words) for reason, count in rows]
 
 
 def recent(store: Store, selection: Selection, limit: int, after: int = 0) -> list[RequestStats]:

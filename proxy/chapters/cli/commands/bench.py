@@ -13,7 +13,9 @@ from chapters.cli.options import as_json
 if TYPE_CHECKING:
     from chapters.testing.bench import Score
 
-_COLUMNS = ">requests", ">wait s", ">worst s", ">cached", ">continued", ">edits", ">paths", ">whole", "transcript"
+_COSTS = ">requests", ">task s", ">wait s", ">worst s", ">cached", ">continued"
+_COLUMNS = *_COSTS, ">edits", ">paths", ">whole", "transcript"
+_RATE, _DEPTH = click.FloatRange(0.01, 1e9), click.IntRange(1)
 
 
 @click.command("bench")
@@ -21,15 +23,13 @@ _COLUMNS = ">requests", ">wait s", ">worst s", ">cached", ">continued", ">edits"
 @click.option("--preset", "presets", metavar="NAME", multiple=True, help="Repeat it to compare presets.")
 @click.option("--config", "configs", metavar="FILE", multiple=True, help="Repeat it to compare files of settings.")
 @click.option("--window", metavar="N", help="The simulated window, or a cap on a real one.  [default: 32768]")
-@click.option(
-    "--prefill-rate",
-    type=click.FloatRange(0.01),
-    default=100,
-    metavar="N",
-    help="Tokens a second that the simulated server reads.  [default: 100]",
-)
+@click.option("--prefill-rate", type=_RATE, metavar="N", help="Tokens read a second.  [default: as measured, or 100]")
+@click.option("--decode-rate", type=_RATE, metavar="N", help="Tokens written a second.  [default: as measured, or 10]")
+@click.option("--prefill-halved-at", type=_DEPTH, metavar="N", help="The depth at which reading is half as fast.")
+@click.option("--decode-halved-at", type=_DEPTH, metavar="N", help="The depth at which writing is half as fast.")
+@click.option("--store", metavar="DIR", help="The store that has your model's measured speeds. It is only read.")
 @click.option("--upstream", metavar="URL", help="Measure on this real server, in place of the simulated one.")
-@click.option("--model", default="local", metavar="NAME", help="The model to ask a real server for.")
+@click.option("--model", default="", metavar="NAME", help="Whose speeds to use, and what to ask a real server for.")
 @click.option("--api-key", default="", metavar="KEY", help="The real server's key.")
 @as_json
 def command(
@@ -37,7 +37,11 @@ def command(
     presets: tuple[str, ...],
     configs: tuple[str, ...],
     window: str | None,
-    prefill_rate: float,
+    prefill_rate: float | None,
+    decode_rate: float | None,
+    prefill_halved_at: int | None,
+    decode_halved_at: int | None,
+    store: str | None,
     upstream: str | None,
     model: str,
     api_key: str,
@@ -49,36 +53,39 @@ def command(
     from rich.console import Console
     from rich.progress import Progress
 
-    from chapters.testing import bench, transcript
+    from chapters.testing import bench, machines, transcript
 
-    choices = {}
+    choices, flags = {}, {"window": window, "upstream": upstream, "store": store}
     for config, preset in product(configs or [None], presets or [None]):
-        chosen = settings.load({"config": config, "preset": preset, "window": window, "upstream": upstream}, os.environ)
+        chosen = settings.load({"config": config, "preset": preset} | flags, os.environ)
         choices[" ".join(filter(None, [config, preset])) or chosen.preset] = chosen
     transcripts = [each for path in files for each in transcript.load(path)]
-    setup, console, scores = bench.Bench(bool(upstream), prefill_rate, model, api_key), Console(stderr=True), []
+    reading, writing = machines.Given(prefill_rate, prefill_halved_at), machines.Given(decode_rate, decode_halved_at)
+    machine = machines.choose(next(iter(choices.values())), model, reading, writing, bool(upstream))
+    setup = bench.Bench(bool(upstream), machine.speeds, model or "local", api_key)
+    console, scores = Console(stderr=True), []
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Playing", total=len(choices) * sum(len(each.replies) for each in transcripts))
         for label, chosen in choices.items():
             own = [asyncio.run(bench.play(setup, t, label, chosen, lambda: bar.advance(task))) for t in transcripts]
             scores += [*own, bench.total(own)] if len(own) > 1 else own
     if as_json:
-        times = {"times": "measured"} if upstream else {"times": "modelled", "prefill_rate": prefill_rate}
-        output.print_json(times | {"scores": scores})
+        output.print_json({"times": "measured" if upstream else "modelled", **machine.as_json(), "scores": scores})
         return
     for label in choices:
         output.print_table(_COLUMNS, (_row(score) for score in scores if score.settings == label), label)
         output.print_line()
     output.print_line("Edits and paths: the share still in view when needed. Whole: messages shown uncut.")
     windows = " or ".join(sorted({output.cell(score.window) for score in scores}))
-    how = f"measured on {upstream}" if upstream else f"modelled, at {prefill_rate:,g} tokens/s on a simulated server"
-    output.print_line(f"Times are {how}. They leave out writing the replies. Window: {windows} tokens.")
+    how = f"The wait is measured on {upstream}" if upstream else "Times are modelled on a simulated server"
+    output.print_line(f"{how}. {machine} Window: {windows} tokens.")
 
 
 def _row(score: "Score") -> Sequence[object]:
     cached = score.cached_tokens
     rate = f"{cached / score.prompt_tokens:.1%}" if cached is not None and score.prompt_tokens else None
+    task = None if score.task_seconds is None else f"{score.task_seconds:,.1f}"
     return (
-        *(score.requests, f"{score.wait_seconds:,.1f}", f"{score.worst_seconds:,.1f}", rate),
+        *(score.requests, task, f"{score.wait_seconds:,.1f}", f"{score.worst_seconds:,.1f}", rate),
         *(score.continuations, score.edits_seen, score.paths_seen, score.arrived_whole, score.transcript),
     )

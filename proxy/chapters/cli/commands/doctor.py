@@ -19,9 +19,11 @@ from chapters.settings import Settings
 @with_settings
 def command(settings: Settings, model: str, api_key: str, probe: bool, as_json: bool) -> None:
     """Check a model server, its template and its cache. Exits with 1 if a check fails."""
+    from chapters.features import pace_report
     from chapters.usage.doctor import examine
 
     checks = asyncio.run(examine(settings, model, api_key or settings.upstream_key, probe))
+    checks += pace_report.checks(settings, model)
     if as_json:
         output.print_json(checks)
     else:

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import click
 
 from chapters.cli import output
@@ -15,17 +17,23 @@ _BAR = 30  # characters for the whole prompt
 @as_json
 @with_settings
 def command(settings: Settings, conversation: str, as_json: bool) -> None:
-    """Show the cache's hit rate, its misses by cause, and what fills the window."""
+    """Show the cache's hits and misses, why views were continued, speeds, and what fills the window."""
+    from chapters.features import pace_report
+
     store = Store(settings.store_path, readonly=True)
     chosen = conversation and catalog.find(store, conversation, settings.project).id
-    summary = summarise(store, Selection(settings.project, chosen))
+    selection = Selection(settings.project, chosen)
+    summary, paces = summarise(store, selection), pace_report.paces(store, settings, selection)
     if as_json:
-        output.print_json(summary)
+        output.print_json(asdict(summary) | {"speeds": paces})
     elif not summary.requests:
         output.print_line("No requests yet.")
     else:
         _print_totals(summary)
         _print_misses(summary)
+        _print_reasons(summary)
+        for pace in paces:
+            output.print_line(f"\n{pace.model} at {pace.server} {pace.rates}.\n{pace.policy}")
         _print_parts(summary)
 
 
@@ -49,6 +57,12 @@ def _print_misses(summary: Summary) -> None:
     for misses in summary.misses:
         if misses.evidence:
             output.print_line(f"\nMost recently, {misses.detail}:\n{misses.evidence}")
+
+
+def _print_reasons(summary: Summary) -> None:
+    if summary.reasons:
+        output.print_line()
+        output.print_table((">count", "why"), [(each.count, each.words) for each in summary.reasons], "Continuations")
 
 
 def _print_parts(summary: Summary) -> None:

@@ -12,7 +12,7 @@ from chapters.codec import Json
 from chapters.conversation.message import Message, artifact_id
 from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError
-from chapters.features import searching
+from chapters.features import pace_report, searching
 from chapters.features.steering import journal, table
 from chapters.http.routing import engine_of
 from chapters.recall import references
@@ -69,6 +69,7 @@ def _conversation(engine: Engine, values: Values) -> Json:
     return {
         "conversation": conversation,
         "summary": summarise(store, Selection(conversation=conversation.id)),
+        "speeds": pace_report.paces(store, engine.settings, Selection(conversation=conversation.id)),
         "findings": findings(store, conversation.id),
         "requests": [request.as_json() for request in listed[-_CHARTED:]],
         "has_earlier": len(listed) > _CHARTED,

@@ -3,10 +3,11 @@
 import { chart, legend } from "./chart.js";
 import { card, html, note, show } from "./dom.js";
 import { clock, count, percent, plural, seconds, short } from "./format.js";
+import { pace } from "./pace.js";
 import { link } from "./places.js";
 import { failures, misses, whyNoRate } from "./problems.js";
 
-const PANELS = [tiles, history, failures, (data) => html("div.pair", parts(data), misses(data))];
+const PANELS = [tiles, history, failures, (data) => html("div.pair", parts(data), misses(data)), pace];
 const PARTS = {
   header: "System prompt", tools: "Tools", toc: "Contents", user: "User",
   assistant: "Assistant", reasoning: "Reasoning", arguments: "Arguments", results: "Results",
@@ -45,8 +46,8 @@ function lost({ misses: causes }) {
   return tile("Lost to misses", time, `${plural(total("tokens"), "token")} read again`);
 }
 
-function history({ requests, request, place, has_earlier: hasEarlier }) {
-  const readout = () => story(requests.find(({ id }) => id === pointed) ?? request, place);
+function history({ summary, requests, request, place, has_earlier: hasEarlier }) {
+  const readout = () => story(requests.find(({ id }) => id === pointed) ?? request, place, summary.reasons);
   const point = (id) => {
     pointed = id;
     show("readout", readout());
@@ -62,13 +63,14 @@ function history({ requests, request, place, has_earlier: hasEarlier }) {
   return card("Tokens in each request", legend(), bars, html("p.readout", { id: "readout" }, readout()), paging);
 }
 
-function story(request, place) {
+function story(request, place, reasons) {
+  const why = (reason) => reasons.find((each) => each.reason === reason)?.words;
   const facts = [
     clock(request.time),
     request.prompt && `${count(request.cached)} of ${count(request.prompt)} cached`,
     request.warmed && `${count(request.warmed)} read ahead by warming`,
     request.first_token != null && `first token in ${seconds(request.first_token)}`,
-    ...request.continuations.map(([before, after]) => `continued ${count(before)} → ${count(after)}`),
+    ...request.continuations.map(([before, after], at) => `continued ${count(before)} → ${count(after)}: ${why(request.reasons[at])}`),
     ...request.deferrals.map(([number, before, after]) => `deferred m${number} ${count(before)} → ${count(after)}`),
     request.recalls && plural(request.recalls, "recall"),
     ...request.misses.map((miss) => `missed ${count(miss.tokens)}: ${miss.detail}`),
