@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import httpx
-import pytest
 
 from tests.support.make_gguf import CALL_TOKEN, model_path
-from tests.support.process import ServerProcess
+from tests.support.process import ServerProcess, required_program
 
 Json = dict[str, Any]
 END_TOKEN = 2
@@ -51,13 +48,7 @@ CALL_BASH = forced_call("bash", "command", "ls")
 
 
 def llama_binary() -> str:
-    """The path of llama-server. Without one the test is skipped, except in CI, where it fails."""
-    if found := shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server"):
-        return str(Path(found).absolute())
-    reason = "needs llama-server: put it on PATH, or its path in LLAMA_SERVER"
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason)
-    pytest.skip(reason)
+    return required_program("llama-server", "LLAMA_SERVER")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -11,8 +12,20 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+import pytest
+
 # All that a child takes from our environment: what programs need in order to start.
 INHERITED = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+
+def required_program(name: str, variable: str) -> str:
+    """The path of a program. Without it the test is skipped, except in CI, where it fails."""
+    if found := shutil.which(os.environ.get(variable) or name):
+        return str(Path(found).absolute())
+    reason = f"needs {name}: put it on PATH, or its path in {variable}"
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def free_port() -> int:
@@ -31,6 +44,8 @@ def wait_until(condition: Callable[[], object], what: str = "the condition", tim
 
 class ServerProcess:
     """Subclasses supply `command`. The port, the home folder and the log last across restarts."""
+
+    STARTUP_SECONDS = 120
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self.port = free_port()
@@ -71,7 +86,7 @@ class ServerProcess:
             self.process = subprocess.Popen(
                 self.command(), cwd=self.home, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        wait_until(lambda: not self.running or self.ready(), f"{type(self).__name__} to start", timeout=120)
+        wait_until(lambda: not self.running or self.ready(), f"{type(self).__name__} to start", self.STARTUP_SECONDS)
         if not self.running:
             raise RuntimeError(f"{type(self).__name__} exited with {self.process.returncode}:\n{self.log()[-4000:]}")
         return self
