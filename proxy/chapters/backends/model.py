@@ -1,6 +1,7 @@
 """One model on the server: its window, and a count of any prompt by the best means there is."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,7 @@ from chapters.conversation.message import CALL_OVERHEAD, MESSAGE_OVERHEAD
 from chapters.dialects.chat import read_message
 from chapters.errors import ChaptersError, ServerError
 from chapters.headers import JSON_TYPE, Headers, with_header
+from chapters.window.shortfall import Shortfall
 
 _REMEMBERED = 256
 # vLLM's router reads the first three, in this order. SGLang's reads the last.
@@ -29,6 +31,7 @@ class ModelState:
     learned: int | None = None
     most_pictures: int | None = None  # in one prompt, which also only an error reveals
     counts: FIFOCache[str, int] = field(default_factory=lambda: FIFOCache(_REMEMBERED))
+    shortfalls: defaultdict[str, Shortfall] = field(default_factory=lambda: defaultdict(Shortfall))  # by dialect
 
     @property
     def window(self) -> int | None:
@@ -116,6 +119,12 @@ class Model:
         if not tokens and self._backend.tokenizer:
             tokens = await asyncio.to_thread(_count_locally, self._backend.tokenizer, fields)
         return tokens or None
+
+    async def would_cut(self, fields: ChatFields, spare: int) -> bool:
+        """Whether the server says that it would cut a prompt that was `spare` tokens longer than this one."""
+        with suppress(ServerError, LookupError, TypeError):
+            return await self.server.would_cut(self.api, fields, spare)
+        return False
 
 
 def _with_affinity(headers: Headers, conversation: str) -> Headers:

@@ -7,6 +7,7 @@ from chapters.errors import ServerError
 
 _OVERFLOW = re.compile(
     r"exceeds the available context size|maximum context length|longer than the maximum model length"
+    r"|exceeds the max_model_len"
     r"|cannot be greater than max_model_len|exceeds the maximum allowed length|Trying to keep the first \d+ tokens"
     r"|n_keep: \d+ ?>= ?n_ctx|max_completion_tokens'? is too large|longer than the model's context length"
     r"|exceeds? (?:the )?context (?:window|length)|prompt is too long|greater than the context length",
@@ -21,10 +22,11 @@ _WINDOW = re.compile(
 # vLLM's "at least N input tokens" is only its limit plus one, so it is not listed.
 _PROMPT = re.compile(
     r"request \((\d+) tokens\)|too long: (\d+) tokens|(?:request has|prompt contains) (\d+) input tokens"
-    r"|(\d+) tokens from the input messages"
+    r"|(\d+) tokens from the input messages|prompt length (\d+)"
     r"|(?:input|prompt|input length) \((?:length )?(\d+)(?: tokens)?\)",
     re.I,
 )
+_NO_OUTPUT = "max_tokens must be at least 1, got 0"  # which vLLM also says of a prompt that fills the window
 _PICTURES = re.compile(r"\bimage(?:s|\(s\)| count| items)|one image|张图|个图", re.I)
 _TOO_MANY = re.compile(r"at most|too m[au]|limit|max|up to|exceed|only|最多", re.I)
 _TOO_LARGE = re.compile(r"size|large|[kmg]i?b\b|bytes|pixel|dimension|resolution|token|rate", re.I)
@@ -40,8 +42,11 @@ class Overflow:
     pictures: int | None = None
 
 
-def overflow_in(error: ServerError) -> Overflow | None:
+def overflow_in(error: ServerError, wanted_output: bool = True) -> Overflow | None:
+    """Read an error as a prompt that was too long, if it is one. `wanted_output` is false if the limit was zero."""
     text = str(error)
+    if wanted_output and _NO_OUTPUT in text:
+        return Overflow(None, None)
     kinds = error.details.get("type"), error.details.get("code")
     if (
         "exceed_context_size_error" not in kinds

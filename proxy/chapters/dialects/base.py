@@ -71,9 +71,11 @@ class Round:
     withheld: bool = False
     gap: str | None = None
     repeated: int = 0
+    rest: Json = field(default_factory=dict)  # what the dialect needs to write it back in the server's own form
 
     def message(self) -> Message:
-        return Message("assistant", "".join(self.text), tuple(self.calls), reasoning="".join(self.reasoning))
+        text, reasoning = "".join(self.text), "".join(self.reasoning)
+        return Message("assistant", text, tuple(self.calls), reasoning=reasoning, rest=self.rest)
 
 
 class Relay(ABC):

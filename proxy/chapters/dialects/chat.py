@@ -62,6 +62,8 @@ def converted_fields(messages: Sequence[Json], tools: Sequence[Tool]) -> dict[st
 
 
 def converted_message(role: str, said: Json) -> Json:
+    """A message of another dialect. Its reasoning gets both names, since servers differ in which they read."""
+    said = said | dict.fromkeys(REASONING, said.get("reasoning_content"))
     return {"role": role, "content": ""} | {name: value for name, value in said.items() if value}
 
 

@@ -19,6 +19,7 @@ from chapters.dialects.messages_relay import MessagesRelay, error_body, read_cal
 from chapters.errors import ChaptersError
 
 _ENVELOPE = Envelope("messages", ("max_tokens",), system="system")
+_TEMPLATE_FIELDS: Sequence[str] = ("model", "chat_template_kwargs")
 _JOINED = "chapters_joined"  # marks words that came in the same turn as the results before them; never sent on
 _BILLING_STAMP = re.compile(r"\A(x-anthropic-billing-header:.*?cch=).{5};")
 
@@ -49,7 +50,9 @@ class Messages(Dialect):
             for tool in fields.get("tools", [])
             if isinstance(tool, dict)
         ]
-        template = {name: request.fields[name] for name in ("model", "chat_template_kwargs") if name in request.fields}
+        template = {name: request.fields[name] for name in _TEMPLATE_FIELDS if name in request.fields}
+        effort = object_in(request.fields, "output_config").get("effort")
+        template |= {"reasoning_effort": codec.dumps(effort)} if effort else {}
         return template | chat.converted_fields(messages, tools)
 
     def relay(self, request: Request, hidden: Collection[str]) -> Relay:

@@ -16,7 +16,14 @@ from chapters.dialects.chat_relay import error_body
 from chapters.dialects.content import chat_parts, read_content, texts_of, without, write_content
 from chapters.dialects.envelope import Envelope
 from chapters.dialects.lenient import object_from, object_in, role_of, text_from
-from chapters.dialects.responses_relay import CALLS, ResponsesRelay, read_call
+from chapters.dialects.responses_relay import (
+    CALLS,
+    ResponsesRelay,
+    read_call,
+    reasoning_in,
+    with_reasoning,
+    without_reasoning,
+)
 from chapters.errors import ChaptersError
 
 _ENVELOPE = Envelope("input", ("max_output_tokens",), system="instructions")
@@ -110,14 +117,15 @@ def _read_item(item: Json, wire: bytes) -> Message:
 def _read_reply(items: Sequence[Json]) -> Message:
     """Read the model's items as one message. `rest` keeps the items and fields that the message model lacks."""
     words = [item for item in items if _kind(item) == "message"]
-    thoughts = [item for item in items if _kind(item) == "reasoning" and item.get("content")]
+    thoughts = [item for item in items if _kind(item) == "reasoning" and reasoning_in(item)]
     known = {id(item) for item in (*words, *thoughts)}
-    rest = {_kind(run[0]): without(run[0], "content") for run in (words, thoughts) if run}
+    rest = {"message": without(words[0], "content")} if words else {}
+    rest |= {"reasoning": without_reasoning(thoughts[0])} if thoughts else {}
     return Message(
         "assistant",
         "".join(text for item in words for text in texts_of(item.get("content"))),
         tuple(read_call(item) for item in items if _kind(item) in CALLS),
-        reasoning="".join(text for item in thoughts for text in texts_of(item["content"])),
+        reasoning="".join(map(reasoning_in, thoughts)),
         rest=rest | {"others": [item for item in items if id(item) not in known and _kind(item) not in CALLS]},
     )
 
@@ -139,7 +147,7 @@ def _write(message: Message) -> Iterator[Json]:
         return
     if message.reasoning:
         thought = rest.get("reasoning", {"type": "reasoning", "id": "rs_chapters", "summary": []})
-        yield thought | {"content": [{"type": "reasoning_text", "text": message.reasoning}]}
+        yield with_reasoning(thought, message.reasoning)
     yield from rest.get("others", [])
     if message.text or not (message.calls or message.reasoning or rest.get("others")):
         words = {"type": "message", "role": "assistant", **rest.get("message", {})}

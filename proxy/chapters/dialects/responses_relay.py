@@ -11,6 +11,7 @@ from uuid import uuid4
 from chapters import codec
 from chapters.codec import Json
 from chapters.conversation.message import ToolCall
+from chapters.dialects import sse
 from chapters.dialects.base import Request, Usage, server_error
 from chapters.dialects.chat_relay import error_body
 from chapters.dialects.content import texts_of, without
@@ -34,10 +35,20 @@ class ResponsesRelay(TypedRelay):
         self._counts: Json = {}
         self._streamed: dict[object, dict[int, list[str]]] = {}  # the text that the harness got, by item and part
         self._finished_any = False
+        self._unfinished: dict[object, Json] = {}  # messages that were opened and not yet closed, by id
 
     def begin(self) -> None:
         super().begin()
-        self._streamed, self._finished_any = {}, False
+        self._streamed, self._finished_any, self._unfinished = {}, False, {}
+
+    def _event(self, event: bytes) -> bytes:
+        """Ollama never closes a message that a call follows, so the harness would lose its text. Close it here."""
+        shown = super()._event(event)
+        while self.round.complete and self._unfinished:
+            name, item = self._unfinished.popitem()
+            for closing in _closing(item, "".join(self._streamed.get(name, {}).get(0, ()))):
+                shown += super()._event(sse.event_of(closing, closing["type"]))
+        return shown
 
     def _whole(self, body: bytes) -> None:
         answer = codec.loads(body)
@@ -114,8 +125,11 @@ class ResponsesRelay(TypedRelay):
                 return self._as_streamed(payload, name, index)
             case "response.content_part.done":
                 return changed(payload, part=self._as_streamed(payload["part"], name, index))
+            case "response.output_item.added" if name and payload["item"].get("type") == "message":
+                self._unfinished[name] = payload["item"]
             case "response.output_item.done":
                 self._finished_any = True
+                self._unfinished.pop(name, None)
                 return changed(payload, item=self._finish_item(payload["item"]))
         return payload
 
@@ -133,12 +147,17 @@ class ResponsesRelay(TypedRelay):
             parts = [changed(part, text=self.add_text(part["text"])) if part.get("text") else part for part in parts]
             item = changed(item, content=parts)
         elif kind == "reasoning":
-            self.round.reasoning += texts_of(parts)
+            self.round.reasoning.append(reasoning_in(item))
+            if reasoning_in(item) and not parts:
+                self.round.rest = {"reasoning": without_reasoning(item)}
         self._keep(item, _tool_of(item))
         return item
 
     def _end(self, answer: Json) -> None:
         self._answer = answer
+        # One that is in the answer is known to the harness, or else was closed under another id.
+        if any(item.get("type") == "message" for item in answer.get("output") or []):
+            self._unfinished = {}
         if not self._finished_any:
             for item in answer.get("output") or []:
                 self._finish_item(item)
@@ -170,7 +189,7 @@ class ResponsesRelay(TypedRelay):
         return {"type": "response.created", "sequence_number": 0, "response": self._envelope}
 
     def _said(self, text: str) -> tuple[Json, Iterable[Json]]:
-        part = {"type": "output_text", "text": text, "annotations": []}
+        part = _text_part(text)
         name = f"msg_{uuid4().hex}"
         item = {"type": "message", "id": name, "role": "assistant", "status": "completed", "content": [part]}
         answer = self._envelope | {"status": "completed", "output": [item]}
@@ -179,12 +198,8 @@ class ResponsesRelay(TypedRelay):
             "output_item.added": {"output_index": 0, "item": item | {"status": "in_progress", "content": []}},
             "content_part.added": {**place, "part": part | {"text": ""}},
             "output_text.delta": {**place, "delta": text, "logprobs": []},
-            "output_text.done": {**place, "text": text, "logprobs": []},
-            "content_part.done": {**place, "part": part},
-            "output_item.done": {"output_index": 0, "item": item},
-            "completed": {"response": answer},
         }
-        return answer, ({"type": f"response.{kind}", "sequence_number": 0, **event} for kind, event in events.items())
+        return answer, [*_typed(events), *_closing(item, text), *_typed({"completed": {"response": answer}})]
 
 
 def read_call(item: Json) -> ToolCall:
@@ -196,6 +211,47 @@ def read_call(item: Json) -> ToolCall:
         without(item, "call_id", "name", "arguments", "input"),
     )
     return call if item["type"] == "function_call" else call.with_values({"input": item.get("input", "")})
+
+
+def reasoning_in(item: Json) -> str:
+    """Read a reasoning item. Ollama's has its text as a summary, and again as `encrypted_content`, which it reads."""
+    if item.get("content"):
+        return "".join(texts_of(item["content"]))
+    summary = "".join(texts_of(item.get("summary")))
+    return summary if item.get("encrypted_content") == summary else ""
+
+
+def without_reasoning(item: Json) -> Json:
+    """Return a reasoning item without its text. An empty `encrypted_content` stays to mark Ollama's form."""
+    if item.get("content"):
+        return without(item, "content")
+    return without(item, "content", "summary") | {"encrypted_content": ""}
+
+
+def with_reasoning(item: Json, text: str) -> Json:
+    """Put text into what `without_reasoning` left."""
+    if item.get("encrypted_content") == "" and "summary" not in item:
+        return item | {"summary": [{"type": "summary_text", "text": text}], "encrypted_content": text}
+    return item | {"content": [{"type": "reasoning_text", "text": text}]}
+
+
+def _text_part(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": []}
+
+
+def _closing(item: Json, text: str) -> list[Json]:
+    """The events that end a message of one part. The relay gives them their numbers."""
+    part, place = _text_part(text), {"item_id": item.get("id"), "output_index": 0, "content_index": 0}
+    events: dict[str, Json] = {
+        "output_text.done": {**place, "text": text, "logprobs": []},
+        "content_part.done": {**place, "part": part},
+        "output_item.done": {"output_index": 0, "item": item | {"status": "completed", "content": [part]}},
+    }
+    return _typed(events)
+
+
+def _typed(events: dict[str, Json]) -> list[Json]:
+    return [{"type": f"response.{kind}", "sequence_number": 0, **event} for kind, event in events.items()]
 
 
 def _tool_of(item: Json) -> str | None:

@@ -57,6 +57,8 @@ class Asker:
     async def ask(self, allows: int | None, with_hidden_tools: bool) -> Ending:
         """Ask for `allows` tokens at most, and again while the server's complaint is one that can be put right."""
         session = self.session
+        if self._limit_field:
+            allows = allows or session.model.window
         for attempt in count():
             await session.before_sending()
             allowance = Allowance(session.model.window, session.output_limit, allows)
@@ -64,7 +66,7 @@ class Asker:
                 await self._send(allowance.limit, with_hidden_tools)
                 break
             except ServerError as error:
-                overflow = overflow_in(error)
+                overflow = overflow_in(error, wanted_output=self.relay.request.fields.get("max_tokens") != b"0")
                 if error.status in (502, 503):
                     session.model.forget()  # it may come back with another window
                 if attempt == _RETRIES or self.relay.round.started or not (overflow or pool_is_full(error)):
@@ -75,6 +77,11 @@ class Asker:
         if with_hidden_tools:  # otherwise the server counted another header than the view's
             session.learn(self.relay.answer, ending.generated, ending.by_window)
         return ending
+
+    @property
+    def _limit_field(self) -> str | None:
+        """The field in which the server needs an output limit, whatever the harness sent."""
+        return self.session.model.server.limit_fields.get(self.session.job.incoming.dialect.name)
 
     def _ending(self, allowance: Allowance) -> Ending:
         answer = self.relay.answer
@@ -91,9 +98,13 @@ class Asker:
         request, model = relay.request, session.model
         prompt = session.prompt if with_hidden_tools else replace(session.prompt, tools=())
         extras = model.server.stream_fields if request.stream else {}
+        if self._limit_field:
+            request = replace(request, fields=request.fields | {self._limit_field: b"%d" % limit})
         body = codec.scrub(session.job.incoming.dialect.body(request, prompt, limit, extras))
         relay.begin()
         self.record.sending(prompt, session.view, session.size.tokens, relay.round, model.window)
+        self.record.server = model.server
+        await session.refuse_if_cut()
         async with model.generate(self.path, body, session.history.conversation, request.stream) as reply:
             self.writer.headers = reply.headers
             if reply.status != 200:

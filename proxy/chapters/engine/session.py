@@ -1,6 +1,7 @@
 """The owner of one request's view. It does the counting and storing around the decisions in `window`."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,8 @@ from chapters.window.meter import Size
 from chapters.window.reasons import Continued, Reason
 from chapters.window.stubs import with_note, with_note_refitted
 from chapters.window.view import Chapter, Entry, Form, View
+
+log = logging.getLogger(__name__)
 
 _QUICK = 4000  # bytes of new text that take less time to admit than to hand to a thread
 
@@ -168,6 +171,8 @@ class Session:
         if self._is_hopeful:
             await self._admit_again(overflow.prompt)
             return
+        if overflow.prompt and not self.size.guessed and not self.model.server.cuts_prompts:
+            self._counts.correct(overflow.prompt - self.size.tokens)
         if recovery.tokens:
             self._anchor(recovery.tokens)
         await self._measure_header()
@@ -188,11 +193,21 @@ class Session:
         if is_first:
             self._first_sent = self._view
 
+    async def refuse_if_cut(self) -> None:
+        """Raise the error that a server owes us, if it would cut the prompt without one or leave no room to reply."""
+        if not self.model.server.cuts_prompts:
+            return
+        context = self.context
+        window, spare = context.budget.window, context.budget.reserve // 3
+        is_far_from_edge = 2 * meter.measure(self._view, context).ceiling < window
+        if not is_far_from_edge and await self._counts.would_be_cut(self.prompt, spare):
+            details = {"code": "context_length_exceeded", "n_ctx": window, "n_prompt_tokens": window - spare}
+            raise ServerError(f"The model server would cut this prompt to fit {window:,} tokens.", 400, details)
+
     def learn(self, answer: Round, generated: int, by_window: bool) -> None:
         """Anchor the meter on the server's own count, and size the reserve by what was generated."""
         if answer.usage.prompt and limits.is_believable(answer.usage.prompt, self.size, self._traits):
-            self._view = pictures.learnt(self._view, self.size, answer.usage.prompt, self.context)
-            self._anchor(answer.usage.prompt)
+            self._believe(answer.usage.prompt)
         self._is_hopeful = False
         gauge = self._view.gauge
         longest = budget.longest_reply(gauge.reply, generated, by_window)
@@ -268,6 +283,18 @@ class Session:
         self._view = meter.anchor(self._view, self.context, tokens)
         self.size = Size(tokens, tokens, 0)
 
+    def _believe(self, reported: int) -> None:
+        """Take the server's word for the prompt's size, and learn why we had another."""
+        if self.model.server.cuts_prompts and limits.was_cut(reported, self._view, self.context):
+            log.warning("%s | the server cut the prompt, so the next one continues", self.history.conversation)
+            self.overflows += 1
+            self._anchor(self.model.window)
+            return
+        if not self.size.guessed:
+            self._counts.correct(reported - self.size.tokens)
+        self._view = pictures.learnt(self._view, self.size, reported, self.context)
+        self._anchor(reported)
+
     async def _take_in(self, new: Sequence[Message]) -> None:
         """Decide how the new messages will look. Nothing is deferred to fit a window that has since grown."""
         if self._may_try:
@@ -306,7 +333,7 @@ class Session:
     @property
     def _may_try(self) -> bool:
         """Whether a prompt of doubtful size can be left to the server, because it refuses one and never cuts it."""
-        return not (self.overflows or self.model.server.reloads)
+        return not (self.overflows or self.model.server.cuts_prompts)
 
     def _admitted(self) -> View:
         context = self.context

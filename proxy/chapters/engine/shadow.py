@@ -28,6 +28,7 @@ async def shadow(engine: Engine, incoming: HarnessRequest, headers: Headers, beg
     try:
         view = await asyncio.to_thread(_whole_view, incoming)
         window = await _window(engine.backend, request.model, headers)
+        record.server = Model(engine.backend, request.model, headers).server
         record.sending(Prompt(request.header, incoming.sent), view, 0, listener.relay.round, window)
         status = await forward(listener.hear)
         if status == 200:

@@ -1,6 +1,7 @@
 """The model's routes. Those that hold a conversation go to the engine, and the rest pass through."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from chapters import codec
+from chapters.backends.servers import OWN_CHAT_ROUTES
 from chapters.dialects import DIALECTS
 from chapters.dialects.base import Dialect
 from chapters.engine.exchange import Exchange, count_tokens
@@ -19,6 +21,8 @@ from chapters.http.body import read_body
 from chapters.http.routing import dialect_of, engine_of, path_of, scope_of, server_path
 from chapters.http.signin import access_of
 from chapters.http.writer import CutShortError, ResponseWriter, cancelled_on_disconnect
+
+log = logging.getLogger(__name__)
 
 # A page that the server sends would have the dashboard's origin, and so could read the archive.
 SANDBOX = b"content-security-policy", b"sandbox"
@@ -60,6 +64,11 @@ class _Call:
         elif counts and not self._engine.settings.shadow:  # there the server's own count is the true one
             await self._count(messages)
         else:
+            if route.endswith(OWN_CHAT_ROUTES):
+                log.warning(
+                    "A conversation in the server's own API passed through unmanaged, and the server may cut it "
+                    "without a word. Have the client use an OpenAI or Anthropic API, under /v1."
+                )
             await self._pass_through(self._path)
 
     async def _converse(self, dialect: Dialect) -> None:

@@ -15,7 +15,7 @@ from chapters.usage.miss import Cause, Miss
 from chapters.usage.trace import Trace, common_keys, shared
 from chapters.window.view import Form
 
-NOISE = 64  # tokens: a template's opening of the reply, or one of vLLM's blocks
+NOISE = 64  # tokens: a template's opening of the reply
 _ESTIMATE_ERROR = 0.25  # how far an estimate of part of a prompt may be out
 _QUOTED = 160  # characters of a changed line
 
@@ -31,8 +31,13 @@ class Meanwhile:
     warmed: bool = False  # the proxy continued between turns, and had the server prefill the new view
 
 
-def diagnose(earlier: Trace, now: Trace, cached: int, prefill: float | None, meanwhile: Meanwhile) -> list[Miss]:
-    """Return the misses between two prompts. `prefill` is the time that the server took over what was not cached."""
+def diagnose(
+    earlier: Trace, now: Trace, cached: int, prefill: float | None, meanwhile: Meanwhile, block: int = 0
+) -> list[Miss]:
+    """Return the misses between two prompts. `prefill` is the time that the server took over what was not cached.
+
+    A server that caches whole blocks is not to blame for the loss of less than a `block`.
+    """
 
     def miss(explanation: Explanation, tokens: int) -> Miss:
         seconds = None if prefill is None else prefill * tokens / (now.tokens - cached)
@@ -45,12 +50,14 @@ def diagnose(earlier: Trace, now: Trace, cached: int, prefill: float | None, mea
     if expected - cached <= NOISE + new * _ESTIMATE_ERROR * meanwhile.warmed:
         return []
     if not change:
+        if expected - cached <= NOISE + block:
+            return []
         rewound = same < len(earlier.messages)
         explanation = _rerendered(earlier, now, cached, meanwhile) or _lost(cached, rewound, meanwhile)
         return [miss(explanation, expected - cached)]
     # Templates order the parts of a header as they please, so none of one that changed is sure to survive.
     intact = 0 if change[0] in (Cause.SYSTEM_PROMPT, Cause.TOOLS) else min(now.tokens_before(same), expected)
-    if cached >= intact * (1 - 2 * _ESTIMATE_ERROR) - NOISE:
+    if cached >= intact * (1 - 2 * _ESTIMATE_ERROR) - NOISE - block:
         return [miss(change, expected - cached)]
     costs = (change, expected - intact), (_lost(cached, True, meanwhile), intact - cached)
     return [miss(explanation, tokens) for explanation, tokens in costs if tokens]

@@ -20,6 +20,7 @@ from chapters.usage.miss import Miss
 from chapters.usage.recent import Recent
 from chapters.usage.record import Record, Sent
 from chapters.usage.report import RequestStats
+from chapters.usage.reporting import CacheReports
 from chapters.usage.trace import Trace, archived, trace_of
 from chapters.usage.warming import Warmed, Warming
 from chapters.window.reasons import Reason
@@ -33,6 +34,7 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._recent = Recent()
+        self._cache_reports = CacheReports()
         self._lock = threading.Lock()
         self._outage = 0.0  # when the server was last found down
         self._abandoned = 0.0, ""  # when a harness last hung up on the server, and in which conversation
@@ -64,6 +66,7 @@ class Ledger:
             log.warning("%s", error)
 
     def _judge(self, record: Record) -> RequestStats:
+        block = self._vet_cache_counts(record)
         cached = record.usage.cached
         warmed = Warmed() if cached is None else self.warming.claim(record.history.conversation, cached)
         finished = _report(record, warmed.tokens)
@@ -88,7 +91,8 @@ class Ledger:
                 ahead = warmed if sent is first else Warmed()
                 prefill = usage.prefill_seconds and usage.prefill_seconds + ahead.seconds
                 prefill = prefill or (record.first_token if len(record.sent) == 1 else None)
-                misses += diagnose(last, now, usage.cached - ahead.awaited, prefill, self._meanwhile(last, record))
+                meanwhile = self._meanwhile(last, record)
+                misses += diagnose(last, now, usage.cached - ahead.awaited, prefill, meanwhile, block)
             traces.append(now)
             last = now
         if traces:
@@ -96,6 +100,14 @@ class Ledger:
         elif record.status == 499:
             self._abandoned = time.monotonic(), history.conversation
         return replace(finished, misses=misses, parts=traces[0].parts() if traces else {})
+
+    def _vet_cache_counts(self, record: Record) -> int:
+        """Take out of the record any count that is no measurement, and return the size of the server's blocks."""
+        source = record.model, record.history.scope.dialect
+        for at, sent in enumerate(record.sent):
+            usage = self._cache_reports.measured(source, record.server, sent.round.usage)
+            record.sent[at] = replace(sent, round=replace(sent.round, usage=usage))
+        return self._cache_reports.block(source, record.server)
 
     def _meanwhile(self, earlier: Trace, record: Record) -> Meanwhile:
         rivals = [other.history.conversation for other in list(self.live.values()) if other.sent]

@@ -23,7 +23,7 @@ REMEDIES = {
     Cause.SYSTEM_PROMPT: "keep what changes out of the system prompt, and edit AGENTS.md between conversations",
     Cause.TOOLS: "keep the same tools, in the same order, for the whole conversation",
     Cause.EDIT: "if the edit was not yours, turn off the harness's pruning and compaction (see `chapters connect`)",
-    Cause.EVICTED: "start llama-server with -sps 0.5, or with -np 1 -sps 0, and leave --cache-ram on",
+    Cause.EVICTED: "give the server a larger cache; for llama-server, -sps 0.5 or -np 1 -sps 0, with --cache-ram on",
     Cause.TEMPLATE: "use a template that leaves earlier turns alone; newer llama-server has --reasoning-preserve",
     Cause.RESTART: "if it did not restart, see that its prompt cache is on and that nothing else uses it",
     Cause.REWIND: "for a sliding-window model use --swa-full; a hybrid model rewinds only to its checkpoints",

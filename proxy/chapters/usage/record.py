@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from chapters.backends.servers.base import Server
 from chapters.conversation.identity import History
 from chapters.dialects.base import Prompt, Round, Usage
 from chapters.window.reasons import Continued
@@ -30,6 +31,7 @@ class Record:
     began: float
     time: float = field(default_factory=time.time)
     window: int | None = None
+    server: Server = field(default_factory=Server)
     status: int = 200
     failure: str = ""
     sent: list[Sent] = field(default_factory=list)

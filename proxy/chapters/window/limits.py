@@ -65,6 +65,12 @@ def is_believable(reported: int, size: Size, server: Traits) -> bool:
     return server.can_count or reported > size.tokens * _LEAST_BELIEVABLE
 
 
+def was_cut(reported: int, view: View, context: Context) -> bool:
+    """Whether a server that cuts prompts has done so: this one grew, perhaps past the window, yet it is smaller."""
+    could_overflow = meter.measure(view, context).ceiling > context.budget.window
+    return could_overflow and reported <= view.gauge.tokens and bool(uncounted_steps(view, context))
+
+
 def output_limit(size: Size, budget: Budget, server: Traits, refused_before: bool) -> int:
     """The most that a reply may have. Some servers refuse a prompt plus limit over the window, so where the prompt's
     size is in doubt the limit is lower.

@@ -18,6 +18,7 @@ from chapters.codec import Json
 
 # In the order in which they are tried. Those that need a call of their own come last.
 KINDS: tuple[type[Server], ...] = (Sglang, Vllm, LlamaCpp, Ollama, LmStudio)
+OWN_CHAT_ROUTES = tuple(route for kind in KINDS for route in kind.own_chat_routes)
 
 
 async def discover(api: Api, before: Server | None = None) -> Server:
@@ -29,14 +30,33 @@ async def discover(api: Api, before: Server | None = None) -> Server:
     server = await LlamaCpp.from_props(api)
     if server:
         return server
-    models = {str(card.get("id")): card for card in objects_at(await api.probe("/v1/models"), "data")}
-    if not api.prefix and any(card.get("owned_by") == "llama-swap" for card in models.values()):
+    models = await _listed(api)
+    if not api.prefix and _is_llama_swap(models):
         return await _behind_llama_swap(api, models)
     for kind in KINDS:
         server = await kind.detect(api, models)
         if server:
             return server
     return Server()
+
+
+async def model_at_hand(api: Api, may_load: bool) -> str | None:
+    """A model to ask about when none is named. One that is not in memory must be the only one, and needs `may_load`."""
+    models = await _listed(api)
+    loaded: list[str] | None = [] if _is_llama_swap(models) else None
+    for kind in KINDS:
+        if loaded is None:
+            loaded = await kind.loaded(api)
+    is_any_right = loaded is None or (may_load and len(models) == 1)
+    return next(iter(loaded or (models if is_any_right else ())), None)
+
+
+async def _listed(api: Api) -> dict[str, Json]:
+    return {str(card.get("id")): card for card in objects_at(await api.probe("/v1/models"), "data")}
+
+
+def _is_llama_swap(models: Mapping[str, Json]) -> bool:
+    return any(card.get("owned_by") == "llama-swap" for card in models.values())
 
 
 async def _behind_llama_swap(api: Api, models: Mapping[str, Json]) -> Server:

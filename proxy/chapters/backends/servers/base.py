@@ -57,8 +57,20 @@ class Server:
     can_warm: ClassVar[bool] = False
     # It takes any output limit and stops at the window's edge. Others refuse a prompt plus limit that is too large.
     stops_at_window: ClassVar[bool] = False
-    # It may load the model again with a smaller window and then cut prompts silently, so it is asked every time.
+    # It may load the model again with another window, so it is asked every time.
     reloads: ClassVar[bool] = False
+    # It drops the oldest messages of a prompt that is too long, without an error.
+    cuts_prompts: ClassVar[bool] = False
+    # It may say that no tokens were cached when it has not measured.
+    says_zero_unmeasured: ClassVar[bool] = False
+    # The most tokens that a block of its cache may hold, if it keeps only whole blocks.
+    largest_block: ClassVar[int] = 0
+    # By dialect, a field in which it must always be given an output limit.
+    limit_fields: ClassVar[Mapping[str, str]] = {}
+    # Routes that take a conversation in an API of its own.
+    own_chat_routes: ClassVar[tuple[str, ...]] = ()
+    # What to do about a small "window", a "cache" that is off, no "report" of it, or a cause of misses.
+    remedies: ClassVar[Mapping[str, str]] = {}
     # Added to a streamed request, to its headers, and to a request for a short answer with no thinking.
     stream_fields: ClassVar[Json] = {}
     stream_headers: ClassVar[Headers] = ()
@@ -68,6 +80,19 @@ class Server:
     async def detect(cls, api: Api, models: Mapping[str, Json]) -> "Server | None":
         """This kind of server, if that is what answers. `models` is what /v1/models lists, by id."""
         return cls()
+
+    @classmethod
+    async def loaded(cls, api: Api) -> list[str] | None:
+        """The models known to be in memory, if this kind answers and loads whichever it is asked about. Else None."""
+        return None
+
+    def as_function(self, tool: Json) -> list[Json]:
+        """The function tools that the model is shown for a `custom` or `namespace` tool of the Responses API."""
+        return []
+
+    async def would_cut(self, api: Api, fields: ChatFields, spare: int) -> bool:
+        """Whether a server that `cuts_prompts` says that it would cut this one, were it `spare` tokens longer."""
+        return False
 
     async def count(self, api: Api, fields: ChatFields) -> int | None:
         """The tokens in a prompt, with its template. None unless the server `can_count`."""

@@ -23,6 +23,12 @@ class LlamaCpp(Server):
     # It drops the socket after a stream whatever it promised, and a request sent on that socket would be lost.
     stream_headers = ((b"connection", b"close"),)
     no_thinking_fields: ClassVar[Json] = {"chat_template_kwargs": {"enable_thinking": False}}
+    remedies: ClassVar[Mapping[str, str]] = {
+        "window": "raise llama-server's -c, which -np divides among the slots",
+        "cache": "drop llama-server's --no-cache-prompt",
+        "evicted": "start llama-server with -sps 0.5, or with -np 1 -sps 0, and leave --cache-ram on",
+        "rewind": "for a sliding-window model use --swa-full; a hybrid model rewinds only to its checkpoints",
+    }
 
     @classmethod
     async def from_props(cls, api: Api) -> Server | None:
@@ -38,6 +44,10 @@ class LlamaCpp(Server):
     async def detect(cls, api: Api, models: Mapping[str, Json]) -> Server | None:
         window = size_at(card_of(api.model, models), "meta", "n_ctx")
         return cls(window, api.prefix) if window else None
+
+    @classmethod
+    async def loaded(cls, api: Api) -> list[str] | None:
+        return [] if dig(await api.probe("/props"), "role") == "router" else None
 
     async def count(self, api: Api, fields: ChatFields) -> int:
         return len(await _tokenize(api, await self.render(api, fields)))

@@ -1,6 +1,7 @@
 """LM Studio, which can hold several instances of a model, each with its own window."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from chapters.backends.servers.base import Api, Server, objects_at, size_at
 from chapters.codec import Json
@@ -8,7 +9,8 @@ from chapters.codec import Json
 
 class LmStudio(Server):
     name = "lmstudio"
-    reloads = True
+    reloads = cuts_prompts = True
+    remedies: ClassVar[Mapping[str, str]] = {"window": "load the model in LM Studio with a larger context length"}
 
     @classmethod
     async def detect(cls, api: Api, models: Mapping[str, Json]) -> Server | None:

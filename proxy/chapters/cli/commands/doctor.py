@@ -9,7 +9,7 @@ from chapters.settings import Settings
 
 @click.command("doctor")
 @click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
-@click.option("--model", metavar="NAME", default="", help="[default: the first that the server lists]")
+@click.option("--model", metavar="NAME", default="", help="[default: one that the server has loaded]")
 @click.option(
     "--api-key", metavar="KEY", default="", envvar="LLAMA_API_KEY", help="[default: $LLAMA_API_KEY, or upstream_key]"
 )

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from chapters import codec
 from chapters.backends.client import Client
 from chapters.backends.model import Backend, Model
+from chapters.backends.servers import model_at_hand
+from chapters.backends.servers.base import Api
 from chapters.conversation.message import Message, PromptHeader
 from chapters.dialects.base import Prompt
 from chapters.dialects.chat import prompt_fields
@@ -33,9 +35,10 @@ async def examine(settings: Settings, name: str, api_key: str, probe: bool) -> l
 
 async def _checks(backend: Backend, name: str, headers: Headers, probe: bool) -> AsyncIterator[Check]:
     client = backend.client
-    if not (name or probe) and await _props(client, headers, "role") == "router":
-        raise ChaptersError("This is a router, and asking it about a model loads that one. Name it with --model.")
-    model = await backend.model(name or await _first_model(client, headers), headers)
+    chosen = name or await model_at_hand(Api(client, "", headers), may_load=probe)
+    if not chosen:
+        raise ChaptersError("The server shows no model as loaded, and asking about one may load it. Give --model.")
+    model = await backend.model(chosen, headers)
     yield Check("server", "ok", f"{model.server.name} at {client.root}, model {model.name}")
     yield _window(model)
     yield await _counting(model)
@@ -44,17 +47,10 @@ async def _checks(backend: Backend, name: str, headers: Headers, probe: bool) ->
         for check in await check_template(model):
             yield check
     if probe:
-        async for check in probe_cache(client, model.name, headers):
+        async for check in probe_cache(model):
             yield check
     else:
         yield Check("cache", "skip", "not tested, since that may evict a live conversation", "add --probe to test it")
-
-
-async def _first_model(client: Client, headers: Headers) -> str:
-    match await client.json("GET", "/v1/models", headers):
-        case {"data": [{"id": str(name)}, *_]}:
-            return name
-    raise ChaptersError("The server lists no model. Name one with --model.")
 
 
 async def _props(client: Client, headers: Headers, name: str) -> object:
@@ -69,9 +65,10 @@ def _window(model: Model) -> Check:
     try:
         window = model.window
     except ChaptersError:
-        return Check("window", "fail", "the server does not report one", "give `chapters serve` --window N")
+        finding = ": ".join(filter(None, ["the server does not report one", model.server.problem]))
+        return Check("window", "fail", finding, "give `chapters serve` --window N")
     if window < _SMALL_WINDOW:
-        remedy = "raise llama-server's -c, which -np divides among the slots, or vLLM's --max-model-len"
+        remedy = model.server.remedies.get("window", "start the server with a larger context")
         return Check("window", "warn", f"{window:,} tokens, which leaves most harnesses little room", remedy)
     return Check("window", "ok", f"{window:,} tokens")
 
