@@ -18,7 +18,7 @@ class Cause(StrEnum):
 
 
 REMEDIES = {
-    Cause.CONTINUATION: "a larger window makes these rarer",
+    Cause.CONTINUATION: "a larger window makes these rarer, except those for speed",
     Cause.FOLD: "the later the messages that are put away, the less is read again",
     Cause.SYSTEM_PROMPT: "keep what changes out of the system prompt, and edit AGENTS.md between conversations",
     Cause.TOOLS: "keep the same tools, in the same order, for the whole conversation",
