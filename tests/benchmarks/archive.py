@@ -15,9 +15,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from chapters.features import searching
 from chapters.recall.references import load_past
 from chapters.recall.tool import Recall
-from chapters.search import index, lookup
+from chapters.search import index
 from chapters.store import catalog
 from chapters.store.database import Store
 from chapters.window.context import TokenCounter
@@ -54,9 +55,9 @@ def measure(root: Path) -> None:
     name, total = conversations[-1].id, sum(each.length for each in conversations)
     print(f"{total:,} messages, database {(root / 'store.db').stat().st_size / 1e6:,.0f} MB; medians")
     for query in QUERIES:
-        timed(f"search {query}", partial(lookup.search, store, query, 20))
-    timed("search return self, in one project", partial(lookup.search, store, "return self", 20, "alpha"))
-    timed("search /quokka.*0_/", partial(lookup.search, store, "/quokka.*0_/"), 1)
+        timed(f"search {query}", partial(searching.search, store, query, 20))
+    timed("search return self, in one project", partial(searching.search, store, "return self", 20, "alpha"))
+    timed("search /quokka.*0_/", partial(searching.search, store, "/quokka.*0_/", 20), 1)
     recall = Recall(load_past(store, name), TokenCounter(1.0, 1500, {}), 2000)
     for query in QUERIES:
         timed(f"recall {query}", partial(recall.answer, query))

@@ -147,3 +147,5 @@ def test_search_counts_every_place_and_lands_on_the_match(proxy, harness, page):
     page.locator(".hit").click()
     expect(page.locator(".found mark")).to_have_text("3f9a01bc77de")
     expect(page.locator(".found mark")).to_be_in_viewport()
+    heights = {page.locator(f"[data-line='{line}']").bounding_box()["height"] // 4 for line in (9_999, 10_000)}
+    assert len(heights) == 1

@@ -30,6 +30,9 @@ def test_the_chart_marks_what_the_metrics_count(told, page):
     page.locator(".chart a:has(path.miss) .column").hover(force=True)
     expect(page.locator(".readout")).to_contain_text("the system prompt changed at line 2")
     expect(page.locator(".evidence")).to_contain_text("+ Git branch: fix-export")
+    page.locator(".causes li", has_text="System prompt changed").get_by_role("link").click()
+    expect(page.locator(".chart .chosen path.miss")).to_have_count(1)
+    expect(page.locator(".tile", has_text="Saved by the cache")).to_contain_text("estimated at 100 tokens/s")
     assert all(url.startswith(proxy.url) for url in asked)
 
 

@@ -3,10 +3,11 @@
 import pytest
 
 from chapters.conversation.identity import Scope
-from chapters.search import index, lookup
+from chapters.search import index
 from chapters.store import removal, verification
 from chapters.store.database import Store
 from tests.benchmarks.big_store import add
+from tests.search.support import search
 from tests.support.chat import SYSTEM, call, log_text, result, says, step, steps, user
 from tests.support.process import wait_until
 
@@ -51,12 +52,12 @@ def filled(request, tmp_path_factory):
     ],
 )
 def test_finds(filled, query, line):
-    assert lookup.search(filled, query)[0].text == line
+    assert search(filled, query)[0].text == line
 
 
 def test_projects_and_owners_are_kept_apart(filled):
     def found(query, **scope):
-        return sorted(hit.text[:12] for hit in lookup.search(filled, query, **scope))
+        return sorted(hit.text[:12] for hit in search(filled, query, **scope))
 
     for query in ("zebra", "/zebra/"):
         assert found(query, project="alpha") == ["zebra crossi", "zebra of bob"]
@@ -69,8 +70,8 @@ def test_an_old_line_is_not_crowded_out_by_newer_ones(store):
     repeats = [message for number in range(100) for message in step(number, "limit = 5\nthe queue\nis full")]
     add(opened, SCOPE, [user("the queue is full"), says("limit = 9"), *repeats], chapter=1000)
     index.catch_up(opened)
-    assert lookup.search(opened, "the queue is full", 5)[0].source.number == 1
-    assert [hit.text for hit in lookup.search(opened, "limit", 5)] == ["limit = 5", "limit = 9"]
+    assert search(opened, "the queue is full", 5)[0].source.number == 1
+    assert [hit.text for hit in search(opened, "limit", 5)] == ["limit = 5", "limit = 9"]
 
 
 def test_a_long_message_is_indexed_in_steps_that_can_stop_anywhere(store):
@@ -79,7 +80,7 @@ def test_a_long_message_is_indexed_in_steps_that_can_stop_anywhere(store):
     taken = 0
     while next(index.steps(opened), 0):
         taken += 1
-        assert [hit.text for hit in lookup.search(opened, "okapi")] == ["okapi"]
+        assert [hit.text for hit in search(opened, "okapi")] == ["okapi"]
     assert taken == 4
 
 
@@ -103,7 +104,7 @@ def test_an_index_made_from_other_words_is_emptied_rather_than_left_with_some(st
         index.catch_up(opened)
     removal.remove(opened, [gone], index.remove)
     assert not opened.all("SELECT rowid FROM search WHERE search MATCH 'older OR okapi'")
-    assert lookup.search(opened, "zebra")
+    assert search(opened, "zebra")
 
 
 def test_a_damaged_index_is_rebuilt(store):
@@ -114,7 +115,7 @@ def test_a_damaged_index_is_rebuilt(store):
         connection.execute("INSERT INTO search (search) VALUES ('delete-all')")
     [problem] = verification.verify(opened, index.is_intact).problems
     verification.repair(opened, problem, index.rebuild)
-    assert lookup.search(opened, "okapi")
+    assert search(opened, "okapi")
 
 
 def test_the_server_indexes_by_itself(harness, store):
@@ -126,4 +127,4 @@ def test_the_server_indexes_by_itself(harness, store):
 def test_an_exact_match_hides_lines_with_one_of_the_words_but_not_those_with_all(store):
     opened = Store(store)
     add(opened, SCOPE, [user("see the retry limit\nretry.limit = 3\nlimit\n" + log_text(0))])
-    assert [hit.text for hit in lookup.search(opened, "retry limit")] == ["see the retry limit", "retry.limit = 3"]
+    assert [hit.text for hit in search(opened, "retry limit")] == ["see the retry limit", "retry.limit = 3"]

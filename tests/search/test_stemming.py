@@ -3,11 +3,12 @@
 import pytest
 
 from chapters.conversation.identity import Scope
-from chapters.search import index, lookup
+from chapters.search import index
 from chapters.search.passages import passages_for
 from chapters.search.stemming import search_prefix
 from chapters.store.database import Store
 from tests.benchmarks.big_store import add
+from tests.search.support import search
 from tests.support.chat import user
 
 PAIRS = [
@@ -24,7 +25,7 @@ def test_search_and_excerpts_agree(store, asked, written):
     opened, line = Store(store), f"see the {written} here"
     add(opened, Scope("ann", "", "chat"), [user(line)])
     index.catch_up(opened)
-    assert [hit.text for hit in lookup.search(opened, asked)] == [line]
+    assert [hit.text for hit in search(opened, asked)] == [line]
     assert [passage.text for passage in passages_for(f"Which {asked}?", [(1, line)])] == [line]
 
 

@@ -48,12 +48,8 @@ class _Lookup(ABC, Generic[Source]):
     TABLE: ClassVar[str]
     PIECES: ClassVar[int]  # rows of the index that a document may have
 
-    def search(self, query: str, limit: int) -> list[ranking.Hit[Source]]:
-        """Return the best lines, the newest winning ties. A regex, or a query with no word in it, reads everything."""
-        return ranking.search(self._candidates(ranking.checked(query), limit), query, limit)
-
     def documents(self, query: str, limit: int) -> list[tuple[Source, str]]:
-        """Return the documents that hold the best lines."""
+        """Return the documents with the best lines. A regex, or a query with no word in it, reads everything."""
         candidates = self._candidates(ranking.checked(query), limit)
         hits = ranking.search(((document, document[1]) for document in candidates), query, limit)
         return list(dict.fromkeys(hit.source for hit in hits))
@@ -207,13 +203,6 @@ class NoteLookup(_Lookup[sqlite3.Row]):
 
     def _scope(self) -> tuple[str, ...]:
         return (self.project,)
-
-
-def search(
-    store: Store, query: str, limit: int = 30, project: str = "", owner: str = ""
-) -> list[ranking.Hit[MessageRef]]:
-    """Return the best lines of all messages, or of one project's, or of one owner's. Newer messages win ties."""
-    return Lookup(store, project, owner).search(query, limit)
 
 
 def documents_in(store: Store, conversation: str) -> Iterator[tuple[MessageRef, str]]:

@@ -17,7 +17,7 @@ class Findings:
     answered: int
     failures: list[Json]
     missed: dict[str, list[Json]]
-    prefill_speed: float | None  # uncached tokens for each second before the first token
+    prefill_speed: float | None  # tokens a second
 
 
 def findings(store: Store, conversation: str) -> Findings:
@@ -33,6 +33,9 @@ def findings(store: Store, conversation: str) -> Findings:
         WHERE conversation = ? AND status NOT IN (200, 499) GROUP BY status, failure ORDER BY request DESC LIMIT ?""",
         [conversation, _REASONS],
     )
+    # Misses have the server's own timing where it gives one, and time saved must be priced as time lost is.
+    query = "SELECT sum(tokens) / sum(seconds) FROM misses WHERE conversation = ? AND seconds > 0"
+    speed = store.one(query, [conversation])[0] or speed
     return Findings(answered, list(map(dict, failures)), _missed(store, conversation), speed)
 
 

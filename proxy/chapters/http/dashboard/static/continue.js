@@ -8,7 +8,9 @@ import { ifRefused, link, steer } from "./places.js";
 const AUTOMATIC = "Written for you if left empty";
 const drafts = new Map(); // by conversation, so that a look at another tab loses nothing
 
-addEventListener("beforeunload", (event) => [...drafts.values()].some((draft) => draft.isEdited) && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some((draft) => draft.isEdited)) event.preventDefault();
+});
 
 /** The proposal is fetched on arrival and after a refusal, so rows never change while someone types. */
 export async function continuing({ conversation: { id }, visit }) {
@@ -42,7 +44,8 @@ async function submit(draft) {
     const { start } = draft;
     await propose(draft).catch(() => null); // the first refusal is the one to show
     if (draft.start === start) draft.refuse(error);
-    else draft.error = new Error(`Nothing of yours was archived. ${overtaking(draft)} Check the rest, and press again.`);
+    else
+      draft.error = new Error(`Nothing of yours was archived. ${overtaking(draft)} Check the rest, and press again.`);
   }
   draft.isSending = false;
   redraw(draft);
@@ -67,14 +70,22 @@ function form(draft) {
     // Enter in a title must not archive anything.
     keydown: (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault(),
   };
-  const handoff = field("textarea", draft, draft, "note", { rows: 4, placeholder: "Where things stand, and what is next" });
+  const handoff = field("textarea", draft, draft, "note", {
+    rows: 4,
+    placeholder: "Where things stand, and what is next",
+  });
   const button = html("button.primary", { disabled: draft.isSending }, "Archive and continue");
   return html(
     "form.proposal",
     { on },
-    html("div.rows", draft.chapters.map((chapter, at) => chapterRow(draft, chapter, at))),
+    html(
+      "div.rows",
+      draft.chapters.map((chapter, at) => chapterRow(draft, chapter, at)),
+    ),
     html("label", "Handoff note", handoff),
-    note("Steps after these chapters are archived too. The next request starts from the table of contents and this note."),
+    note(
+      "Steps after these chapters are archived too. The next request starts from the table of contents and this note.",
+    ),
     html("div.submit", draft.error && refusal(draft.error), button),
   );
 }
@@ -83,7 +94,14 @@ function chapterRow(draft, chapter, at) {
   const isAtFault = chapter === draft.atFault;
   const edge = (name, label) => {
     const input = editing(draft, ({ value }) => draft.resize(chapter, { [name]: value && Number(value) }));
-    return html("input", { type: "number", required: true, min: 1, value: chapter[name], "aria-label": label, on: { input } });
+    return html("input", {
+      type: "number",
+      required: true,
+      min: 1,
+      value: chapter[name],
+      "aria-label": label,
+      on: { input },
+    });
   };
   const action = (label, change, disabled) =>
     html("button", { type: "button", disabled, on: { click: editing(draft, change) } }, label);
@@ -105,7 +123,9 @@ function chapterRow(draft, chapter, at) {
 
 function resultList(draft, chapter) {
   const tick = ({ message, tokens }) => {
-    const change = editing(draft, ({ checked }) => (checked ? draft.inline.add(message) : draft.inline.delete(message)));
+    const change = editing(draft, ({ checked }) =>
+      checked ? draft.inline.add(message) : draft.inline.delete(message),
+    );
     const box = html("input", { type: "checkbox", checked: draft.inline.has(message), on: { change } });
     const size = html("span.figure", plural(tokens, "token"));
     return html("label.tick", { key: message }, box, html("span.id", `m${message} `), size);
@@ -126,16 +146,27 @@ function overtaken(draft) {
   const click = editing(draft, () => draft.noteOvertaken());
   const button = !draft.receipt && html("button", { on: { click } }, "Move to the note");
   const reason = note(`${overtaking(draft)} A chapter is never rewritten, so this text is in none.`);
-  return draft.overtaken.length && card("Your unused titles", button, reason, html("pre.evidence", draft.overtaken.join("\n")));
+  return (
+    draft.overtaken.length &&
+    card("Your unused titles", button, reason, html("pre.evidence", draft.overtaken.join("\n")))
+  );
 }
 
 function receipt({ before, after, files, chapters }) {
   const file = ([path, sha], at) => {
     const { first, last, title } = chapters[at];
-    return html("li", html("strong", `m${first}-m${last} ${title}`), html("code", path), html("code.dim", `sha256 ${sha}`));
+    return html(
+      "li",
+      html("strong", `m${first}-m${last} ${title}`),
+      html("code", path),
+      html("code.dim", `sha256 ${sha}`),
+    );
   };
   return [
-    html("p", `The next request starts from the table of contents: about ${count(before)} tokens before, ${count(after)} after.`),
+    html(
+      "p",
+      `The next request starts from the table of contents: about ${count(before)} tokens before, ${count(after)} after.`,
+    ),
     html("ul.files", Object.entries(files).map(file)),
   ];
 }

@@ -83,7 +83,12 @@ export class Draft {
   merge(at) {
     const [chapter, [next]] = [this.chapters[at], this.chapters.splice(at + 1, 1)];
     const both = (name) => [typed(chapter, name), typed(next, name)].filter(Boolean).join("; ");
-    this.chapters[at] = { ...blank(chapter.first, next.last), key: chapter.key, title: both("title"), summary: both("summary") };
+    this.chapters[at] = {
+      ...blank(chapter.first, next.last),
+      key: chapter.key,
+      title: both("title"),
+      summary: both("summary"),
+    };
   }
 
   /** The arguments of `continue`. */

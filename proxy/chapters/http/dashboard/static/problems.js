@@ -30,12 +30,13 @@ export function misses({ summary, findings, place }) {
       "li",
       { key: each.cause },
       html("strong", CAUSES[each.cause], times(each.count)),
-      html("span.figure", `${plural(each.tokens, "token")} · ${each.seconds == null ? "time unknown" : seconds(each.seconds)}`),
+      html("span.figure", plural(each.tokens, "token"), each.seconds != null && ` · ${seconds(each.seconds)}`),
       each.evidence && html("pre.evidence", each.evidence),
       note(`${each.remedy[0].toUpperCase()}${each.remedy.slice(1)}.`),
       html("p.paging", html("span.dim", "Latest at"), findings.missed[each.cause]?.map((at) => requestLink(at, place))),
     );
-  const body = summary.misses.length ? html("ul.causes", summary.misses.map(row)) : note(whyNoRate(summary, findings) || "It never did.");
+  const none = note(whyNoRate(summary, findings) || "It never did.");
+  const body = summary.misses.length ? html("ul.causes", summary.misses.map(row)) : none;
   return card("Why the cache missed", null, body);
 }
 

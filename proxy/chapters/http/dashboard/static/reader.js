@@ -17,7 +17,11 @@ export async function reader({ conversation, place, visit }) {
   const entry = (target, title, detail) =>
     html(
       "a.item",
-      { key: target === all ? "all" : target, href: link({ ...base, ref: target }), "aria-current": target === ref && "page" },
+      {
+        key: target === all ? "all" : target,
+        href: link({ ...base, ref: target }),
+        "aria-current": target === ref && "page",
+      },
       html("span.title", title),
       html("span.dim", html("span.id", target), detail && ` · ${detail}`),
     );
@@ -61,5 +65,10 @@ async function text(path, visit) {
     return html(isFound ? "div.found" : "div", { "data-line": number }, content);
   });
   const style = { "--digits": String(answer.line + lines.length).length };
-  return card(answer.ref, paging, answer.warning && html("p.error", answer.warning), html("div.lines", { style }, lines));
+  return card(
+    answer.ref,
+    paging,
+    answer.warning && html("p.error", answer.warning),
+    html("div.lines", { style }, lines),
+  );
 }

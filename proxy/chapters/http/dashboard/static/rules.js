@@ -7,7 +7,7 @@ import { ask, post } from "./places.js";
 const ORDER = ["waiting", "altered", "approved", "revoked"];
 const INVISIBLE = /((?![\n\t])[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}])/u;
 
-/** Rows stay where they first stood, and new ones come last, so that no other rule's button slides under the pointer. */
+/** Rows stay where they stood and new ones come last, so that no other rule's button slides under the pointer. */
 export async function rulesPage(visit) {
   const { order, errors } = await visit.once("rules", async () => ({ order: new Set(), errors: new Map() }));
   const rules = (await ask("rules")).toSorted((one, other) => ORDER.indexOf(one.state) - ORDER.indexOf(other.state));
@@ -27,7 +27,11 @@ export function rulesLink(states) {
 }
 
 function row(rule, errors) {
-  const button = (name, label, verb) => html(name, { on: { click: (event) => decide(event, rule, verb, errors) } }, label);
+  const button = (name, label, verb) =>
+    html(name, { on: { click: (event) => decide(event, rule, verb, errors) } }, label);
+  const decision = rule.approved
+    ? button("button.decide", "Revoke", "revoke")
+    : rule.intact && button("button.decide.primary", "Approve", "approve");
   const facts = [
     rule.project ? `project ${rule.project}` : "no project",
     rule.category,
@@ -40,8 +44,7 @@ function row(rule, errors) {
       "div.actions",
       html(`span.badge.${rule.state}`, rule.state),
       html("span.id", rule.id),
-      rule.state === "waiting" && button("button.turn-down", "Turn down", "revoke"),
-      rule.approved ? button("button.decide", "Revoke", "revoke") : rule.intact && button("button.decide.primary", "Approve", "approve"),
+      html("div.actions", rule.state === "waiting" && button("button.turn-down", "Turn down", "revoke"), decision),
     ),
     errors.has(rule.sha) && refusal(errors.get(rule.sha)),
     note(facts.join(" · ")),

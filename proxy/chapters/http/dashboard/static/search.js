@@ -9,7 +9,11 @@ const PAGE = 50;
 export async function searchResults(visit) {
   const { query, conversation } = visit.place;
   const limit = Number(visit.place.limit) || PAGE;
-  const { places, tally, has_more: hasMore } = await visit.once("search", () => ask("api/search", { query, conversation, limit }));
+  const {
+    places,
+    tally,
+    has_more: hasMore,
+  } = await visit.once("search", () => ask("api/search", { query, conversation, limit }));
   const more = hasMore && html("a.button", { href: link({ ...visit.place, limit: 2 * limit }) }, "Show more");
   return card(`Matches for ${query}`, html("span.dim.tally", tally), places.map(result), html("p.paging", more));
 }
@@ -19,7 +23,11 @@ function result({ conversation, ref, title, time, copies, line, column, text, cu
   return html(
     "a.item.hit",
     { href: link({ conversation, tab: "archive", ref, line, column: column + start, size: end - start }) },
-    html("span.dim", html("span.id", `${conversation}/${ref}:${line}`), facts.map((fact) => fact && ` · ${fact}`)),
+    html(
+      "span.dim",
+      html("span.id", `${conversation}/${ref}:${line}`),
+      facts.map((fact) => fact && ` · ${fact}`),
+    ),
     html("code", column && "…", marked(text, start, end - start), cut && "…"),
   );
 }

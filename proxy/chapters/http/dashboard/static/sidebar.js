@@ -23,10 +23,11 @@ function steady(conversations) {
 }
 
 function item({ id, title, parent, fork, length, updated }, busy, chosen) {
+  const when = busy ? html("span.when.busy", "live") : html("span.when", ago(updated));
   return html(
     parent ? "a.item.branch" : "a.item",
     { key: id, href: link({ conversation: id }), "aria-current": chosen && "page" },
     html("span.title", parent ? `Branch of ${parent} after m${fork}` : title || "Untitled"),
-    html("span.dim", html("span.id", id), ` · m${length} · `, html(busy ? "span.when.busy" : "span.when", busy ? "live" : ago(updated))),
+    html("span.dim", html("span.id", id), ` · m${length} · `, when),
   );
 }
