@@ -78,6 +78,14 @@ def test_a_limit_that_ollama_ignores_is_kept(proxy):
         assert talk.ask([user("LONG")]).usage["completion_tokens"] == 20
 
 
+def test_a_reply_with_no_limit_never_pushes_the_prompt_out_of_the_window(proxy):
+    with Talk(proxy, "chat", max_tokens=None, stream=False) as talk:
+        talk.ask([system(log_text(0, 100)), user("LONG")], tools=None)
+    (row,) = talk.logged
+    assert row["completion"] > 100
+    assert row["prompt"] + row["completion"] <= WINDOW
+
+
 def test_each_name_of_a_loaded_model_has_its_window(ollama, proxy):
     ollama.cli("cp", "local", "alias")
     with Talk(proxy, "chat") as talk:

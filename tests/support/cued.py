@@ -37,7 +37,7 @@ REPLIES = {
         *("<think>", "Hmm_2, ", "look_2 back.", "</think>", "Looking_2."),
         *_call("chapters_recall", '"ref": "m3"', 5),
     ],
-    "LONG": [" la_3", " la_3"],  # never ends
+    "LONG": [" la_3", " di_3", " la_3"],  # never ends, and never repeats one token, which Ollama would stop
 }
 CHAINS = [[f"@@{cue}@@", *pieces] for cue, pieces in REPLIES.items()]
 PIECES = list(dict.fromkeys(piece for chain in CHAINS for piece in chain))
