@@ -10,7 +10,7 @@ from chapters.dialects.base import Prompt
 from chapters.errors import ServerError
 from tests.backends.test_discovery import Ollama, continued
 from tests.support.chat import SYSTEM, TOOLS, Harness, log_text, says, step, steps, tool, user
-from tests.support.model import CURRENT_VISIT, ModelServer, Reply
+from tests.support.model import CURRENT_VISIT, ModelServer, Reply, fails
 from tests.support.store import requests, rows
 
 START = [SYSTEM, user("Check all the parts.")]
@@ -133,7 +133,13 @@ def test_vllms_words_for_a_prompt_that_just_fills_the_window():
     no_output = ServerError("max_tokens must be at least 1, got 0.", 400)
     assert overflow_in(filled) == Overflow(8192, 8192)
     assert overflow_in(no_output) == Overflow(None, None)
-    assert overflow_in(no_output, wanted_output=False) is None
+
+
+@pytest.mark.model(flavour="vllm")
+def test_a_harnesss_own_limit_of_zero_is_no_overflow(harness):
+    refusal = fails(400, "max_tokens must be at least 1, got 0.")
+    outcome = harness.ask([*START, *steps(2)], refusal, max_tokens=0)
+    assert (outcome.status, len(outcome.rounds)) == (400, 1)
 
 
 def test_the_effort_of_a_messages_request_is_counted_and_warmed_with():

@@ -104,7 +104,7 @@ def test_the_window_is_read_and_the_prompt_only_where_it_is_exact(name: str) -> 
 
 @pytest.mark.parametrize("text", ["Context size has been exceeded.", "max_tokens must be at least 1, got 0."])
 def test_other_errors_are_not_overflows(text: str) -> None:
-    assert overflow_in(ServerError(text, 400)) is None
+    assert overflow_in(ServerError(text, 400), wanted_output=False) is None
 
 
 @pytest.mark.model(window=16384, flavour="vllm")
