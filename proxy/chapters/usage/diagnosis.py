@@ -65,6 +65,8 @@ def diagnose(
 
 def _change(earlier: Trace, now: Trace, same: int) -> Explanation | None:
     """The first way in which the prompt is not the earlier one with more at its end."""
+    if earlier.hidden_tools != now.hidden_tools and earlier.header.tools == now.header.tools:
+        return Cause.TOOLS, "the proxy withdrew its own tools, or offered them again", ""
     if now.archived > earlier.archived:  # a header that was being kept back changes now too, at no further cost
         return Cause.CONTINUATION, f"a continuation archived up to m{now.archived}", ""
     if earlier.header.text != now.header.text:
@@ -84,6 +86,8 @@ def _change(earlier: Trace, now: Trace, same: int) -> Explanation | None:
         return Cause.CONTINUATION, "a continuation rewrote the table of contents", ""
     if edited > len(earlier.keys) and (entry.form is Form.FOLD or entry.note != before.note):
         return Cause.FOLD, "messages were put away under a thread", ""
+    if edited > len(earlier.keys) and before.number <= now.archived:
+        return Cause.CONTINUATION, "a continuation carried other steps than the last", ""
     return Cause.EDIT, f"the harness edited m{entry.number}", ""
 
 

@@ -38,6 +38,7 @@ class Trace:
     archived: int
     size: int
     time: float
+    hidden_tools: tuple[str, ...]
 
     @property
     def scale(self) -> float:
@@ -76,6 +77,7 @@ def trace_of(sent: Sent, history: History, model: str, earlier: Trace | None = N
     return Trace(
         *(history.scope, history.conversation, model, history.keys, header, messages, entries),
         *(sent.round.usage.prompt or sent.metered or weights.total(), weights, archived(sent), size, time.monotonic()),
+        tuple(tool.name for tool in sent.prompt.tools),
     )
 
 
