@@ -10,7 +10,7 @@ from tests.support.chat import SYSTEM, says, step, user
 pytestmark = pytest.mark.model(window=131_072)
 
 HISTORY = [SYSTEM, user("Check all the parts.")]
-for number in range(24):
+for number in range(28):
     asked, output = step(number, lines=130)
     HISTORY += [says(f"Part {number} is next. " * 8, *asked["tool_calls"]), output]
 
