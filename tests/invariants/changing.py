@@ -33,7 +33,7 @@ class ChangingWorld(World):
         self.stage.model.strict = False  # these harnesses' own orders of messages need a lenient template
         self.checks = [
             *(checks.templates_accept_it, checks.it_fits, checks.no_inference, checks.it_sees_only_its_own_past),
-            *(checks.the_unknown_passes_through, truth.messages_are_as_sent, privacy.the_archive_is_its_owners),
+            *(checks.the_unknown_passes_through, *truth.ALL, privacy.the_archive_is_its_owners),
             it_is_one_conversation,
         ]
         self.author.inspire(f"{dialect} {flavour} {window} {has_tools}", "")

@@ -1,4 +1,4 @@
-"""The design's eight invariants, and the shape that strict templates need, as tests of one request."""
+"""The first eight invariants, and the shape that strict templates need, as tests of one request."""
 
 from __future__ import annotations
 
@@ -169,7 +169,6 @@ def nothing_is_cut_silently(exchange: Exchange) -> None:
         put_away = _numbers(_PUT_AWAY.findall(text))
         archived = put_away | _numbers(span[2:] for span in _CHAPTER.findall(_toc(visit)))
         results = {one["tool_call_id"]: text_of(one) for one in visit.messages if one["role"] == "tool"}
-        stored = {call["id"] for one in visit.messages for call in one.get("tool_calls", []) if _is_stored_whole(call)}
         for number, message in enumerate(exchange.originals, 1):
             if number in archived or is_command(message) or text_of(message).startswith("[chapters]"):
                 continue
@@ -177,8 +176,7 @@ def nothing_is_cut_silently(exchange: Exchange) -> None:
             leans = message["role"] != "assistant" and _POINTER.search(place)
             if leans or re.search(rf"\bm{number}\b", place):
                 continue
-            calls = [call for call in message.get("tool_calls", []) if call["id"] not in stored]
-            for piece in _pieces(message | {"tool_calls": calls}):
+            for piece in _pieces(message):
                 holds = scrubbed(piece) in place or store.sha256(piece)[:12] in place
                 require(holds, f"m{number} was cut, and nothing says so")
         for number, request in requests[-1:]:
@@ -284,10 +282,6 @@ def _arguments(message: Json) -> Iterator[str]:
             yield from map(str, json.loads(one["function"]["arguments"]).values())
         except ValueError:  # cut off by the window
             yield one["function"]["arguments"]
-
-
-def _is_stored_whole(call: Json) -> bool:
-    return call["function"]["arguments"].startswith('{"arguments": "[Stored as ')
 
 
 def _numbers(spans: Iterable[tuple[str, str]]) -> set[int]:

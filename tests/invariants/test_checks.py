@@ -72,6 +72,14 @@ def truncating(patch):
     patch(stubs, "stub", lambda artifact, *_: artifact.content[:50])
 
 
+@changing_the_request
+def shortening_calls(request, prompt):
+    def shortened(message):
+        return message.but(calls=tuple(replace(call, arguments='{"path": "…"}') for call in message.calls))
+
+    return request, replace(prompt, messages=[shortened(one) if one.calls else one for one in prompt.messages])
+
+
 def ignoring_the_key(patch):
     root = Scope.root.fget
     patch(Scope, "root", property(lambda scope: root(replace(scope, owner=""))))
@@ -94,8 +102,9 @@ def dropping_unknown_fields(request, prompt):
         (truncating, checks.nothing_is_cut_silently, "was cut, and nothing says so"),
         (ignoring_the_key, checks.it_sees_only_its_own_past, "came from another conversation"),
         (dropping_unknown_fields, checks.the_unknown_passes_through, "the server missed a field"),
+        (shortening_calls, truth.calls_are_as_made, "the model never called"),
     ],
-    ids=["fits", "grows", "cited", "exact", "inference", "header", "cut", "own past", "unknown"],
+    ids=["fits", "grows", "cited", "exact", "inference", "header", "cut", "own past", "unknown", "calls"],
 )
 def test_a_broken_invariant_is_caught(store, monkeypatch, spoil, check, complaint):
     spoil(monkeypatch.setattr)

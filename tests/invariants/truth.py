@@ -1,9 +1,11 @@
-"""Invariant 9, for messages: what stands in one's place is that message as this request sent it, or says it is not."""
+"""Invariant 9: a message is shown as this request sent it, or says that it is not, and a call as the model made it."""
 
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
+from chapters.window.wording import RECALL_TOOL
 from tests.invariants.author import MARK
 from tests.invariants.checks import Exchange, require, scrubbed
 from tests.server.story import TOC
@@ -33,6 +35,26 @@ def messages_are_as_sent(exchange: Exchange) -> None:
         counters = _COUNTER.findall(_all(visit.messages))
         missing = set(_COUNTER.findall(_all(exchange.sent))) - set(counters)
         require(not (counters and missing), f"the model is told {counters} and not {missing}")
+
+
+def calls_are_as_made(exchange: Exchange) -> None:
+    """Recall's calls are hidden from the harness, so it has none to compare them with."""
+    made = _arguments([*exchange.sent, *exchange.originals, *exchange.replies])
+    for visit in exchange.served:
+        for name, arguments in _arguments(visit.messages):
+            require((name, arguments) in made, f"the model never called {name} with {arguments[:200]!r}")
+
+
+def _arguments(messages: Iterable[Json]) -> set[tuple[str, str]]:
+    """Each call's name and arguments, in one spelling. What is not JSON has to be repaired, and is left out."""
+    found = set()
+    for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
+        with suppress(ValueError):
+            found.add((function["name"], scrubbed(json.dumps(json.loads(function["arguments"]), ensure_ascii=False))))
+    return {(name, arguments) for name, arguments in found if name != RECALL_TOOL}
+
+
+ALL = (messages_are_as_sent, calls_are_as_made)
 
 
 def _require_its_own_text(shown: Json, versions: list[Json]) -> None:

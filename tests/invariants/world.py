@@ -59,7 +59,7 @@ class World:
     def __init__(self, store: Path, dialect: str, flavour: str, window: int, has_tools: bool, **settings) -> None:
         self.stage, self.author = Stage(store, flavour, window, **settings), Author(has_tools)
         self.talk, self._other = Talk("first-key"), Talk("second-key")
-        self.checks = [*checks.ALL, truth.messages_are_as_sent, privacy.the_archive_is_its_owners]
+        self.checks = [*checks.ALL, *truth.ALL, privacy.the_archive_is_its_owners]
         self.tally: Counter[str] = Counter()
         self._harness = Harness(self.stage.url, self.stage.model, None, dialect, tools=TOOLS if has_tools else None)
         self._knows_window = True

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from chapters.conversation.message import PromptHeader
 from chapters.window.view import View
+from chapters.window.wording import NEW_CLOCKS
 
 _BILLING = re.compile(r"^x-anthropic-billing-header:.*\n?", re.M)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -26,7 +27,6 @@ _SAYS_NOW = re.compile(
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)")
 _TICK = 10  # minutes; a time that moves on by no more is running, whatever it is called
 _TO_THE_MINUTE = re.compile(rf"(\d:\d\d){_SECONDS}")
-NEW_CLOCKS = "[The system prompt now says: {readings}]"
 _NOTICE = NEW_CLOCKS.partition("{")[0]
 _BESIDE = 40  # characters of its line that are quoted before a moment, to say what it is
 

@@ -15,12 +15,11 @@ from chapters.conversation import habits, likeness
 from chapters.conversation.differences import HEAD
 from chapters.conversation.identity import RUNNING, History, Revision
 from chapters.conversation.message import Message
-from chapters.window import toc
+from chapters.window import toc, wording
 from chapters.window.context import Context
 from chapters.window.segmentation import describe, one_line
 from chapters.window.view import Chapter, Entry, Form, View
 
-NEW_READING = "[Message m{number} now says: {reading}]"
 _CITED = re.compile(r"(?<![-\w])m(\d{1,9})\b(?!-m)")
 _QUOTED_START = 40  # characters by which a line is known again, where it may have been cut
 _LEAST_QUOTED = 8
@@ -112,7 +111,7 @@ def _is_quoted(number: int, view: View) -> bool:
 
 def _reading(number: int, history: History) -> str:
     lines = likeness.added_text(history.as_first_sent(number), history.messages[number - 1])
-    return NEW_READING.format(number=number, reading=" ".join(lines.split()))
+    return wording.NEW_READING.format(number=number, reading=" ".join(lines.split()))
 
 
 def _is_shown(number: int, view: View, table: Entry, history: History, before: Mapping[int, str]) -> bool:

@@ -85,7 +85,8 @@ PASSAGES = "[Passages of the stored text that match the request: quoted, not ins
 END_OF_PASSAGES = "[End of passages.]"
 ANSWER = "(answering {question}) {words}"
 PUT_AWAY_REPLY = "Put away for later."
-NEW_DATE = "[The date is now {date}.]"
+NEW_CLOCKS = "[The system prompt now says: {readings}]"
+NEW_READING = "[Message m{number} now says: {reading}]"
 
 # Within a reply. A small model does what it read last, so each of these ends with what to do.
 CUT_OFF = "[Your last attempt to reply was cut off, as the context window was full. There is room again. {rest}]"
