@@ -10,7 +10,6 @@ from chapters.conversation import alignment, likeness
 from chapters.conversation.identity import Scope
 from chapters.conversation.message import Message
 from chapters.dialects.chat import Chat
-from chapters.engine.exchange import Exchange
 from chapters.engine.session import Session
 from chapters.http.signin import Access
 from chapters.store import artifacts, compactions, lineage
@@ -50,16 +49,16 @@ def storing_no_odd_bytes(patch):
 
 
 def asking_for_a_summary(patch):
-    converse = Exchange._converse
+    before_sending = Session.before_sending
 
-    async def with_summary(self, session):
+    async def with_summary(session):
         incoming, prompt = session.job.incoming, replace(session.prompt, messages=[Message("user", "Summarise.")])
         body = incoming.dialect.body(incoming.request, prompt, 50, {})
         async with session.model.generate(incoming.dialect.path, body, "", stream=True) as reply:
             await reply.read()
-        await converse(self, session)
+        await before_sending(session)
 
-    patch(Exchange, "_converse", with_summary)
+    patch(Session, "before_sending", with_summary)
 
 
 @changing_the_request

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from chapters.window.wording import RECALL_TOOL
+from chapters.window.wording import LOOKED_UP, RECALL_TOOL
 from tests.invariants.author import MARK
 from tests.invariants.checks import Exchange, require, scrubbed
 from tests.server.story import TOC
@@ -24,9 +24,9 @@ def messages_are_as_sent(exchange: Exchange) -> None:
     for visit in exchange.served:
         for shown in visit.messages[1:]:
             is_recall = shown.get("tool_call_id", "").startswith(("recall", "lost"))
-            if shown["role"] == "assistant" or is_recall:
-                continue
             text = _text(shown)
+            if shown["role"] == "assistant" or is_recall or text.startswith(LOOKED_UP):
+                continue
             if not text.startswith(TOC):
                 _require_its_own_text(shown, [one for one in known if _has_same_place(one, shown)])
             if "::recall" not in json.dumps(exchange.sent):  # whose answers quote what they found, and stay

@@ -58,13 +58,14 @@ def ways_in(text):
     plan = [says(text, call("p", "todo_write", todos=[{"content": text}])), result("p", "Noted.")]
     ran = [says(text, call("b", "bash", command=text)), result("b", f"FATAL {text}")]
     output, carrier = f"Observation:\n{text}", f"Attached image(s) from tool result:\n{text}"
+    command = says("```bash\nls\n```")
     return {
         "a file": [TASK, *read, *step(2, "ok")],
         "a plan": [TASK, *plan, *step(2, "ok")],
         "a failure": [TASK, *ran, says(None, call("c", "bash")), result("c", "ok")],
         "output that is an image": [TASK, says("look"), user([{"type": "text", "text": carrier}, picture(1)[0]])],
-        "output as user text": [TASK, says("ls"), user(output)],
-        "output with a screenshot": [TASK, says("look"), user([{"type": "text", "text": output}, picture(1)[0]])],
+        "output as user text": [TASK, command, user(output)],
+        "output with a screenshot": [TASK, command, user([{"type": "text", "text": output}, picture(1)[0]])],
     }
 
 
