@@ -14,12 +14,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10, help="each gives five conversations in each dialect")
     parser.add_argument("--first", type=int, default=1, help="the first seed")
-    parser.add_argument("--shrink", action="store_true", help="reduce a failure to its shortest form")
     options, total = parser.parse_args(), Counter(failures=0)
     for seed in range(options.first, options.first + options.seeds):
         for dialect in DIALECTS:
             try:
-                total.update(converse(dialect, examples=5, steps=30, start=seed, shrink=options.shrink))
+                total.update(converse(dialect, examples=5, steps=30, start=seed))
             except Exception:
                 total["failures"] += 1
                 print(f"Seed {seed} fails in {dialect}:\n{traceback.format_exc()}", flush=True)

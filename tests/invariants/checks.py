@@ -90,12 +90,14 @@ def templates_accept_it(exchange: Exchange) -> None:
 
 
 def it_fits(exchange: Exchange) -> None:
-    """A server that cannot or will not count may refuse an estimate, and so may one that shrank unseen."""
+    """A server may refuse an estimate if it cannot count, if it shrank unseen, or if it alone knows an image's cost."""
     model = exchange.stage.model
     would_not = any(visit.status == 400 and not visit.generation for visit in exchange.outcome.visits)
     for visit in (
         exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" and not would_not else ()
     ):
+        if visit.overflowed and visit is exchange.outcome.rounds[0] and "image_url" in json.dumps(visit.messages):
+            continue
         require(not visit.overflowed, f"{visit.prompt_tokens} tokens were sent to a window of {model.window}")
         left = min(model.window - visit.prompt_tokens, visit.chat["max_tokens"])
         require(left >= _LEAST_REPLY, f"the reply was left {left} tokens")

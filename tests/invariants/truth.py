@@ -15,6 +15,7 @@ from tests.support.template import Json
 # Each of the proxy's shortenings names the message or the artifact that has the rest.
 _SAYS_SO = re.compile(r"\[[^\n]*\b(?:m\d+|[0-9a-f]{12})\b|\[Line numbers|^\[chapters\]")
 _DECORATION = re.compile(r"<open-tabs>\S+</open-tabs>|The page is now \S+")
+_REPAIRED = '{"invalid_arguments": '
 _COUNTER = re.compile(r"This is step \d+\.")
 
 
@@ -51,7 +52,7 @@ def _arguments(messages: Iterable[Json]) -> set[tuple[str, str]]:
     for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
         with suppress(ValueError):
             found.add((function["name"], scrubbed(json.dumps(json.loads(function["arguments"]), ensure_ascii=False))))
-    return {(name, arguments) for name, arguments in found if name != RECALL_TOOL}
+    return {(name, text) for name, text in found if name != RECALL_TOOL and not text.startswith(_REPAIRED)}
 
 
 ALL = (messages_are_as_sent, calls_are_as_made)

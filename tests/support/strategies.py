@@ -26,13 +26,13 @@ def fuzzed(**strategies):
     return decorate
 
 
-def _as_json_reads_it(text: str) -> str:
+def as_json_reads_it(text: str) -> str:
     """Two halves of a surrogate pair that meet are one character on the wire."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from('\0\n\r\x1b\ud83d\udc00\\"')).map(
-    _as_json_reads_it
+    as_json_reads_it
 )
 
 
@@ -40,7 +40,7 @@ def made_of(*words: str, gap: str = "", most: int = 12) -> st.SearchStrategy[str
     """Text that is mostly a parser's own words, since random characters seldom get past its first test."""
     known = st.sampled_from(words)
     piece = st.integers(0, 7).flatmap(lambda roll: ANY_TEXT if roll == 7 else known)
-    return st.lists(piece, max_size=most).map(gap.join).map(_as_json_reads_it)
+    return st.lists(piece, max_size=most).map(gap.join).map(as_json_reads_it)
 
 
 def json_of(*words: str) -> st.SearchStrategy[object]:

@@ -173,6 +173,8 @@ class Session:
             return
         if overflow.prompt and not self.size.guessed and not self.model.server.cuts_prompts:
             self._counts.correct(overflow.prompt - self.size.tokens)
+        if attempt:
+            self._view = pictures.doubted(self._view, self.context)
         if recovery.tokens:
             self._anchor(recovery.tokens)
         await self._measure_header()

@@ -123,7 +123,7 @@ def _output(view: View, number: int, context: Context) -> tuple[Entry, bool]:
     counter, message = context.counter, context.messages[number - 1]
     entry = Entry(number)
     use = _use_at(number, context)
-    content = use and with_earlier_read(view, number, *use, context)
+    content = use and with_earlier_read(view, number, *use, result_limit(context) * 9 // 10, context)
     if content:
         message = message.but(text=content)
         entry = Entry(number, Form.TIDIED, message)

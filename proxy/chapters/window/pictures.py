@@ -27,6 +27,11 @@ def learnt(view: View, size: Size, reported: int, context: Context) -> View:
     return view if is_mostly_text else with_cost(view, cost)
 
 
+def doubted(view: View, context: Context) -> View:
+    """The view without a low cost that was learnt, for a server that keeps refusing it. Usage will teach it again."""
+    return with_cost(view, 0) if view.gauge.picture < context.settings.image_tokens else view
+
+
 def count(messages: Iterable[Message]) -> int:
     return sum(_is_picture(media) for message in messages for media in message.media)
 

@@ -16,10 +16,11 @@ _LONG_LINE = 20  # characters of a line that two texts do not share by chance
 _MISSING = re.compile(r"ENOENT|Errno|No such file|not found|does not exist", re.I)
 
 
-def with_earlier_read(view: View, number: int, call: ToolCall, result: Message, context: Context) -> str:
+def with_earlier_read(view: View, number: int, call: ToolCall, result: Message, tokens: int, context: Context) -> str:
     """The text to show for message `number` if it refuses a read whose first result has left the view. Else empty.
 
-    A refusal in known words is replaced. Any other stays, and the earlier result follows it under its own number.
+    A refusal in known words is replaced. Any other stays, and the earlier result follows it under its own number,
+    in `tokens` at most: it may be no refusal at all, so the two must not be deferred as one text.
     """
     is_known = habits.says_unchanged(result)
     paths = activity.action_of(call).paths
@@ -43,7 +44,12 @@ def with_earlier_read(view: View, number: int, call: ToolCall, result: Message, 
     later = [other for when, other, _ in uses if when > at]
     if not is_same_call or _shares_a_line(result.text, text) or _may_have_changed(paths[0], later):
         return ""
-    return f"{context.messages[number - 1].text}\n{wording.EARLIER_READ.format(number=at)}\n{text}"
+    lead = f"{context.messages[number - 1].text}\n{wording.EARLIER_READ.format(number=at)}\n"
+    if context.counter.text(lead + text) <= tokens:
+        return lead + text
+    rest = f"\n{wording.REST.format(number=at)}"
+    left = tokens - context.counter.text(lead + rest)
+    return lead + context.counter.clip(text, left) + rest if left > 0 else ""
 
 
 def _may_be_notice(result: Message) -> bool:

@@ -58,7 +58,8 @@ def refreshed(view: View, history: History) -> Refreshed:
         if table and number <= table.number:
             is_outdated = is_outdated or _is_shown(number, view, table, history, before)
         else:
-            fresh = _cut_back(fresh, number, before.get(number) in _WITHHELD or history.messages[number - 1].omitted)
+            comes_or_goes = before.get(number) in _WITHHELD or history.messages[number - 1].omitted
+            fresh = _cut_back(fresh, number, comes_or_goes or _is_echoed(number, fresh, history))
     if any(entry.note for entry in view.entries[len(fresh.entries) :]):  # which may have had the latest readings
         clocks = sorted(number for number, stamp in now.items() if RUNNING in stamp)
     readings = (_reading(number, history) for number in clocks if _is_quoted(number, fresh))
@@ -129,6 +130,13 @@ def _is_shown(number: int, view: View, table: Entry, history: History, before: M
     return any(start in quoted for start in _lost_starts(history.as_first_sent(number), message))
 
 
+def _is_echoed(number: int, view: View, history: History) -> bool:
+    """Whether a message's own note repeats words that the client has since taken out of it."""
+    notes = " ".join(word for entry in _entries_of(view, number) for word in entry.note.split())
+    lost = _lost_starts(history.as_first_sent(number), history.messages[number - 1]) if notes else ()
+    return any(start in notes for start in lost)
+
+
 def _lost_starts(first: Message, now: Message) -> Iterator[str]:
     """Yield the start of each line and argument that only the first version has."""
     arguments = [value for call in first.calls for value in call.valid_values.values() if isinstance(value, str)]
@@ -144,13 +152,13 @@ def _leans(entry: Entry) -> bool:
     return bool(entry.note) or entry.form in (Form.HIDDEN, Form.POINTER)
 
 
-def _cut_back(view: View, number: int, comes_or_goes: bool) -> View:
-    """Return the view up to the first entry that depends on how message `number` read."""
+def _cut_back(view: View, number: int, in_any_form: bool) -> View:
+    """Return the view up to the first entry that depends on how message `number` read, or that shows it at all."""
 
     def holds(entry: Entry) -> bool:
         if entry.number < number:
             return True
-        if comes_or_goes or (entry.number == number and entry.shown):
+        if in_any_form or (entry.number == number and entry.shown):
             return False
         # The reply that follows at once keeps its recalls: it was given when the message read the other way.
         return entry.number <= number + 1 or not _leans(entry)
@@ -158,7 +166,7 @@ def _cut_back(view: View, number: int, comes_or_goes: bool) -> View:
     kept = tuple(takewhile(holds, view.entries))
     if len(kept) == len(view.entries):
         return view
-    length = min(view.entries[len(kept)].number, number if comes_or_goes else view.length) - 1
+    length = min(view.entries[len(kept)].number, number if in_any_form else view.length) - 1
     kept = tuple(entry for entry in kept if entry.number <= length)
     gauge = replace(view.gauge, entries=min(view.gauge.entries, len(kept)))
     return replace(view, entries=kept, length=length, gauge=gauge)
