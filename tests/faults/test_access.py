@@ -208,7 +208,7 @@ def test_the_log_holds_no_text_and_no_key_whatever_goes_wrong(proxy, model):
         assert secret in harness.recall(history, query=secret)
         assert not harness.ask(history, fails(400, f"Cannot parse {secret}")).ok
         assert not harness.ask(history, fails_midway(says(secret * 9), secret)).ok
-        assert not harness.ask([{"role": secret}]).ok
+        assert not harness.ask([{"role": [secret]}]).ok
         assert harness.ask([*history, says("Done."), user(f"::chapters {secret}")]).ok
         harness.client.get(f"/chapters/api/search?query={secret}", headers=proxy.as_owner)
         harness.client.get(f"/missing/{secret}?key={KEY}")
