@@ -62,7 +62,9 @@ def test_only_the_token_opens_what_shows_or_changes_conversations(model, start_p
     token = proxy.as_owner["authorization"]
     for headers in ({}, {"x-api-key": key}, {"authorization": token[:-1]}, {"origin": proxy.url, "cookie": token}):
         opened = {path for method, path in own if status_of(proxy, method, path, headers) != 401}
-        assert opened == {"/chapters", "/chapters/", "/chapters/static/x", "/chapters/proof"}, headers
+        assert opened == {"/chapters", "/chapters/", "/chapters/static/x", "/chapters/proof", "/chapters/health"}, (
+            headers
+        )
     refused = {path for method, path in own if status_of(proxy, method, path, proxy.as_owner) in (401, 403)}
     assert refused == {"/chapters/sign-in"}
     for path in ("/%63hapters/api/search", "/chapters%2fapi/search", "/chapters/static/../api/search"):

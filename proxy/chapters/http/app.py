@@ -28,7 +28,7 @@ from chapters.tapes import serving
 from chapters.tapes.deck import Deck
 
 # These hold nothing of any conversation. Every other route under /chapters/ needs the token.
-_OPEN_ROUTES = [*dashboard.PAGE_ROUTES, *signin.ROUTES]
+_OPEN_ROUTES = [*dashboard.PAGE_ROUTES, *signin.ROUTES, *reports.OPEN_ROUTES]
 
 
 def create_app(settings: Settings | None = None, transport: Transport | None = None) -> Starlette:

@@ -1,10 +1,10 @@
-"""`/metrics` and `/chapters/state.json`: what the proxy has done since it started, and what it is doing now."""
+"""Whether the proxy is up, what it has done since it started, and what it is doing now."""
 
 import time
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from chapters import codec
@@ -15,6 +15,11 @@ from chapters.usage.record import Record
 
 METRICS_PATH = "/metrics"
 STATE_FORMAT = 1
+
+
+async def _health(_: Request) -> Response:
+    """Asks neither the model server nor the store, since restarting the proxy would mend neither."""
+    return JSONResponse(live.HEALTHY)
 
 
 async def _metrics(request: Request) -> Response:
@@ -57,4 +62,5 @@ def _under_way(record: Record) -> Json:
     }
 
 
+OPEN_ROUTES = [Route(live.HEALTH_PATH, _health)]
 ROUTES = [Route(METRICS_PATH, _metrics), Route(live.STATE_PATH, _state)]

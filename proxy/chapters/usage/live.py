@@ -12,6 +12,8 @@ from chapters.store.database import Store
 
 STATE_PATH = "/chapters/state.json"
 PROOF_PATH = "/chapters/proof"
+HEALTH_PATH = "/chapters/health"
+HEALTHY = {"service": "chapters", "status": "ok"}  # anyone may ask, so the answer never varies
 _ANYWHERE = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
