@@ -10,7 +10,7 @@ from chapters import codec
 from chapters.conversation.message import Message, ToolCall
 from chapters.dialects import sse
 from chapters.window.admission import repaired
-from chapters.window.stubs import deferred, preview
+from chapters.window.stubs import deferred
 from tests.support.chat import user
 from tests.support.strategies import ANY_TEXT, fuzzed, json_of, made_of
 from tests.window.support import context_of
@@ -54,7 +54,7 @@ def test_scrubbing_changes_lone_surrogates_and_nothing_else(text):
 def test_any_arguments_reach_the_server_as_an_object_and_broken_ones_are_still_shown(arguments):
     message, context = Message("assistant", calls=(ToolCall("id", "write", arguments),)), context_of([user("Go.")])
     fixed = repaired(1, message).message([message])
-    for shown in (fixed, preview(1, message, 9000, context).shown, deferred(1, fixed, 9000, context).shown):
+    for shown in (fixed, deferred(1, fixed, 9000, context).shown):
         sent = json.loads(codec.scrub(codec.dumps(shown.calls[0].arguments)))
         values = json.loads(sent)
         json.dumps(values, ensure_ascii=False, allow_nan=False).encode()  # fails on what llama.cpp fails on

@@ -110,6 +110,13 @@ def test_a_refused_read_brings_the_earlier_one_once_that_has_left(harness, proto
     assert source in shown
 
 
+def test_what_may_be_a_refusal_stays_whole_beside_an_earlier_read_that_is_too_long(harness):
+    answer, source = "导出丢失了三行数据。\n" * 10, log_text("source", 3000)
+    history = [SYSTEM, user(TASK), *native("read_file", source, path="export.py"), *work(native, 3)]
+    shown = harness.ask([*history, *native("read_file", answer, path="export.py")]).prompt[-1]["content"]
+    assert shown.startswith(answer) and source[:200] in shown and shown.endswith("[… rest in m3]")
+
+
 @pytest.mark.parametrize(
     ("between", "answer"),
     [(native("bash", "", command="echo > export.py"), "Diese Datei ist leer."), ([], "ENOENT: export.py")],

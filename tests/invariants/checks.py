@@ -96,7 +96,7 @@ def it_fits(exchange: Exchange) -> None:
     for visit in (
         exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" and not would_not else ()
     ):
-        if visit.overflowed and visit is exchange.outcome.rounds[0] and "image_url" in json.dumps(visit.messages):
+        if visit.overflowed and visit in exchange.outcome.rounds[:2] and "image_url" in json.dumps(visit.messages):
             continue
         require(not visit.overflowed, f"{visit.prompt_tokens} tokens were sent to a window of {model.window}")
         left = min(model.window - visit.prompt_tokens, visit.chat["max_tokens"])

@@ -1,7 +1,8 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
 from tests.server.story import START
-from tests.support.chat import log_text, result, says, step, user
+from tests.support.changing import stamping_the_newest
+from tests.support.chat import SYSTEM, log_text, result, says, step, steps, user
 
 
 def test_a_blank_is_matched_by_what_follows_it_and_not_by_the_request_before(harness):
@@ -25,3 +26,13 @@ def test_a_recall_line_can_open_a_chapter_that_its_own_request_makes(harness):
     work = [one for part in range(20) for one in (says("cat log"), user(f"Observation: {log_text(part)}"))]
     outcome = harness.ask([*START, *work, says("::recall c1 1-3\n::recall"), user("Go on.")], tools=None)
     assert outcome.ok and "[c1, lines 1-3" in outcome.prompt_text and "[Answer to `::recall`" in outcome.prompt_text
+
+
+def test_excerpts_do_not_go_on_repeating_what_the_client_has_taken_off_the_request(harness):
+    history = [*START[1:], *step(0, "The quokka ledger is sealed."), *steps(40, start=1), says()]
+    history.append(user("Is the quokka ledger sealed?"))
+    asked = harness.ask([SYSTEM, *stamping_the_newest(history)]).prompt[-1]["content"]
+    decoration = asked[asked.index("<open-tabs>") :].partition("\n")[0]
+    assert asked.count(decoration) == 2
+    later = harness.ask([SYSTEM, *stamping_the_newest([*history, *step(50, "ok")])])
+    assert decoration not in later.prompt_text

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.invariants import checks, privacy, truth
-from tests.invariants.author import MARK, Author
+from tests.invariants.author import MARK, OBSERVATION, Author
 from tests.invariants.checks import Exchange
 from tests.invariants.stage import Stage
 from tests.support.changing import Habit, appending
@@ -87,7 +87,8 @@ class World:
     def edit(self) -> None:
         """The history forks there, and the new branch has never seen what later results were before their blanking."""
         talk = self.talk
-        if places := [at for at in talk.places("user") if not checks.is_command(talk.history[at])]:
+        # Output that is replaced twice is taken for a client's blanking, so only the person's own words are edited.
+        if places := [at for at in talk.places("user") if _is_own_words(talk.history[at])]:
             at = self.author.pick.choice(places)
             talk.history = [*talk.history[:at], self.author.request(), *talk.history[at + 1 :]]
             talk.originals, talk.last = talk.originals[:at] + talk.history[at:], None
@@ -215,6 +216,10 @@ EVENTS = (
     *(World.retry, World.rewind, World.edit, World.blank_results, World.switch_key, World.borrow_history),
     *(World.command, World.restart, World.resize, World.read_back, World.fail, World.paste_summary),
 )
+
+
+def _is_own_words(message: Json) -> bool:
+    return not (checks.is_command(message) or text_of(message).startswith(OBSERVATION))
 
 
 def _blanked(history: list[Json]) -> list[Json]:

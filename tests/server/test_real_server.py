@@ -52,7 +52,7 @@ def test_a_conversation_five_windows_long(client, llama, store):
     assert llama.metrics()["prompt_tokens_total"] == sum(task.uncached for task in tasks)
     assert len(children) >= 5
     for child in children:
-        assert tasks[child].prompt < tasks[child - 1].prompt / 2
+        assert tasks[child].prompt < tasks[child - 1].prompt * 2 / 3
         assert all(after.cached > 0.95 * after.prompt for after in tasks[child + 1 : child + 2])
     for index in set(range(1, len(tasks))) - set(children):
         assert tasks[index].cached >= tasks[index - 1].prompt

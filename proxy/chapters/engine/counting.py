@@ -1,5 +1,6 @@
-"""Exact token counts for one request, from the server's tokenizer or a local one. Each is None if neither can say."""
+"""Exact token counts for one request, from the server's tokenizer or a local one."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,21 +11,28 @@ from chapters.backends.servers.base import ChatFields
 from chapters.conversation.message import Message, PromptHeader, Tool
 from chapters.dialects.base import Prompt
 from chapters.engine.intake import HarnessRequest
+from chapters.errors import ServerError
+from chapters.window import limits
+from chapters.window.budget import Budget
+from chapters.window.context import Context
+from chapters.window.meter import Size
 from chapters.window.shortfall import Parts, Shortfall, parts_of
 
 log = logging.getLogger(__name__)
 
 # Templates refuse a prompt with no user message, so parts are counted behind this one.
 _ANY_REQUEST = Message("user", "x")
+_HIDDEN_TOOL = 200  # tokens
 
 
 class ExactCounts:
-    """Each count includes what the server's usage has shown such counts to miss."""
+    """Each count includes what the server's usage has shown such counts to miss. None means that nothing can count."""
 
     def __init__(self, model: Model, incoming: HarnessRequest, image_tokens: Callable[[], int]) -> None:
         self._model = model
         self._incoming = incoming
         self._image_tokens = image_tokens
+        self.of_messages: dict[Message, int] = {}
         self._latest: Parts | None = None  # what the view's size was last counted from
 
     async def prompt(self, prompt: Prompt) -> int | None:
@@ -34,14 +42,21 @@ class ExactCounts:
         """What these messages add to a prompt, template and all."""
         return self._of_view(await self._added(messages), None, messages)
 
-    async def header(self, header: PromptHeader, tools: Sequence[Tool] = ()) -> int | None:
+    async def header(self, header: PromptHeader, tools: Sequence[Tool], scale: float) -> int:
+        """A header's size, which is estimated at `scale` if it cannot be counted."""
         tokens = await self._header(header, tools)
-        return tokens and tokens + self._shortfall.of(parts_of(header, ()))
+        if not tokens:
+            return round(header.weight * scale) + _HIDDEN_TOOL * len(tools)
+        return tokens + self._shortfall.of(parts_of(header, ()))
 
-    async def message(self, message: Message) -> int | None:
-        """One message of any role, out of its place."""
-        text = "".join([message.reasoning, message.text, *(call.arguments for call in message.calls)])
-        return await self._added([Message("assistant", text), _ANY_REQUEST])
+    async def borderline(self, new: Sequence[Message], context: Context) -> None:
+        """Count the messages whose estimates are too near a limit to decide by, and keep that in `of_messages`."""
+        doubtful = await asyncio.to_thread(lambda: [one for one in new[-16:] if limits.is_borderline(one, context)])
+        for message in doubtful:
+            text = "".join([message.reasoning, message.text, *(call.arguments for call in message.calls)])
+            tokens = await self._added([Message("assistant", text), _ANY_REQUEST])  # any role, out of its place
+            if tokens:
+                self.of_messages[message] = tokens
 
     def correct(self, error: int) -> None:
         """Learn from a prompt that was `error` tokens larger than the latest count of it."""
@@ -51,9 +66,14 @@ class ExactCounts:
             conversation = self._incoming.history.conversation
             log.info("%s | the count missed %s tokens of the %s", conversation, f"{error:,}", blamed)
 
-    async def would_be_cut(self, prompt: Prompt, spare: int) -> bool:
-        """Whether the server says that it would cut the prompt, were it `spare` tokens longer."""
-        return await self._model.would_cut(self._as_chat(prompt), spare + self._in_pictures(prompt.messages))
+    async def refuse_if_cut(self, prompt: Prompt, size: Size, budget: Budget) -> None:
+        """Raise an overflow if the server says that it would cut the prompt, were it longer by a short reply."""
+        window, spare = budget.window, budget.reserve // 3
+        if 2 * size.ceiling < window:
+            return
+        if await self._model.would_cut(self._as_chat(prompt), spare + self._in_pictures(prompt.messages)):
+            details = {"code": "context_length_exceeded", "n_ctx": window, "n_prompt_tokens": window - spare}
+            raise ServerError(f"The model server would cut this prompt to fit {window:,} tokens.", 400, details)
 
     @property
     def _shortfall(self) -> Shortfall:

@@ -10,12 +10,11 @@ from chapters.backends.model import Model
 from chapters.backends.overflow import Overflow
 from chapters.conversation.message import Message
 from chapters.dialects.base import Prompt, Round
+from chapters.engine import notes
 from chapters.engine.counting import ExactCounts
 from chapters.engine.engine import Engine, Job
 from chapters.engine.saving import Saver
 from chapters.errors import ChaptersError, ServerError, StoreError
-from chapters.recall.documents import passages_beside
-from chapters.recall.excerpts import excerpts_for
 from chapters.recall.references import Past
 from chapters.store import chapters
 from chapters.window import admission, budget, fitting, header, limits, meter, pictures, staleness
@@ -23,7 +22,7 @@ from chapters.window.context import Brief, Context, TokenCounter
 from chapters.window.continuation import continued
 from chapters.window.meter import Size
 from chapters.window.reasons import Continued, Reason
-from chapters.window.stubs import with_note, with_note_refitted
+from chapters.window.stubs import deferrals, with_note, with_note_refitted
 from chapters.window.view import Chapter, Entry, Form, View
 
 log = logging.getLogger(__name__)
@@ -51,7 +50,6 @@ class Session:
         self._has_hidden_rounds = False
         self._notice = ""
         self._counts = ExactCounts(model, job.incoming, lambda: self._image_tokens)
-        self._counted: dict[Message, int] = {}
         self._header_tokens = 0
         self._claim = fitting.Claim()
         self._is_hopeful = False  # what the user sent was taken to cost less than usual, so that it would fit
@@ -68,7 +66,7 @@ class Session:
     @property
     def context(self) -> Context:
         settings, gauge, attached = self._engine.settings, self._view.gauge, self.job.incoming.attached
-        counter = TokenCounter(gauge.scale, self._image_tokens, self._counted)
+        counter = TokenCounter(gauge.scale, self._image_tokens, self._counts.of_messages)
         fixed = self._header_tokens + sum(counter.message(message) for _, message in attached)
         shares = budget.budget_for(self.model.window, fixed, gauge.reply, settings)
         shares = fitting.yielded(shares, self._claim, self.job.incoming.request.output_limit)
@@ -100,7 +98,7 @@ class Session:
         await self._use_header(keep_old=bool(seen))
         await self._take_in(new)
 
-        self._tell_the_time()
+        self._view = notes.with_the_time(self._view, self.job, self.context)
         asked = [change.chapter for change in changes if change.continues]
         if asked or self.job.is_outdated:
             await self.measure()
@@ -197,14 +195,8 @@ class Session:
 
     async def refuse_if_cut(self) -> None:
         """Raise the error that a server owes us, if it would cut the prompt without one or leave no room to reply."""
-        if not self.model.server.cuts_prompts:
-            return
-        context = self.context
-        window, spare = context.budget.window, context.budget.reserve // 3
-        is_far_from_edge = 2 * meter.measure(self._view, context).ceiling < window
-        if not is_far_from_edge and await self._counts.would_be_cut(self.prompt, spare):
-            details = {"code": "context_length_exceeded", "n_ctx": window, "n_prompt_tokens": window - spare}
-            raise ServerError(f"The model server would cut this prompt to fit {window:,} tokens.", 400, details)
+        if self.model.server.cuts_prompts:
+            await self._counts.refuse_if_cut(self.prompt, meter.measure(self._view, self.context), self.context.budget)
 
     def learn(self, answer: Round, generated: int, by_window: bool) -> None:
         """Anchor the meter on the server's own count, and size the reserve by what was generated."""
@@ -247,13 +239,7 @@ class Session:
         return first
 
     def deferrals(self) -> list[tuple[int, int, int]]:
-        """Each message that this request deferred: its number, its size, and the size of its stub."""
-        entries = self._first_sent.entries if self._first_sent else ()
-        stubs = [entry for entry in entries if entry.form is Form.STUB and entry.number > self.stored.length]
-        return [
-            (stub.number, self.context.counter.message(self._messages[stub.number - 1]), self.context.size([stub]))
-            for stub in stubs
-        ]
+        return deferrals(self._first_sent, self.stored.length, self.context) if self._first_sent else []
 
     async def continue_after(self, reply: Message) -> bool:
         """Continue as if the harness had sent `reply` back already. False if that left nothing to keep."""
@@ -305,7 +291,7 @@ class Session:
         before, window = self._view, self.model.window
         quick = min(_QUICK, admission.result_limit(self.context))
         if self.job.changes or sum(len(message.wire) for message in new) > quick:
-            await self._count_borderline(new)
+            await self._counts.borderline(new, self.context)
             self._view = await asyncio.to_thread(self._admitted)
         else:
             self._view = self._admitted()
@@ -388,46 +374,22 @@ class Session:
     async def _measure_header(self) -> None:
         """Count the header, and refuse one that leaves no room."""
         whole, scale = self._view.header, self._view.gauge.scale
-        tokens = await self._counts.header(whole, self._tools)
-        self._header_tokens = tokens or round(whole.weight * scale) + 200 * len(self._tools)
+        self._header_tokens = await self._counts.header(whole, self._tools, scale)
         fixed = self.context.budget.header
         if not budget.has_room(self.model.window, fixed):
             await self.model.rediscover()
         if not budget.has_room(self.model.window, fixed):
-            text = replace(whole, tools=())
-            system = min(await self._counts.header(text) or round(text.weight * scale), self._header_tokens)
+            system = min(await self._counts.header(replace(whole, tools=()), (), scale), self._header_tokens)
             raise budget.no_room(self.model.window, system, self._header_tokens - system, fixed - self._header_tokens)
 
-    async def _count_borderline(self, new: Sequence[Message]) -> None:
-        context = self.context
-        borderline = await asyncio.to_thread(lambda: [one for one in new[-16:] if limits.is_borderline(one, context)])
-        for message in borderline:
-            tokens = await self._counts.message(message)
-            if tokens:
-                self._counted[message] = tokens
-
-    def _tell_the_time(self) -> None:
-        """Say what the clocks now read that the view shows as they were, in its header or its TOC."""
-        notes = header.clock_notice(self._view, self.job.incoming.request.header), self.job.readings
-        if any(notes) and self._view.entries and not self._messages[-1].from_model:
-            self._view = with_note(self._view, "\n".join(filter(None, notes)), self.context)
-
     async def _add_notes(self) -> None:
-        """Whatever else the model must be told goes inside the newest message, once."""
         view, context = self._view, self.context
-        from_user = view.entries[-1].message(context.messages).role in ("user", "system")
-        if not (self.job.changes or from_user):
+        if not notes.may_be_due(view, self.job, context):
             return
-
-        def noted() -> View:
-            notes = [
-                *(note for change in self.job.changes for note in change.notes(context, bool(self.continuations))),
-                passages_beside(view, context),
-                excerpts_for(self.past, view, context) if context.messages[-1].in_user_role else "",
-            ]
-            return with_note(view, "\n\n".join(filter(None, notes)), context)
-
-        self._view = await asyncio.to_thread(noted)
+        has_continued = bool(self.continuations)
+        self._view = await asyncio.to_thread(
+            lambda: notes.with_notes(view, self.job, self.past, has_continued, context)
+        )
         if self._view is not view:
             await self.fit()
 

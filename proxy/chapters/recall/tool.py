@@ -164,7 +164,7 @@ class Recall:
         if not lines:
             only_asked = not own and finding.search([(Source(""), finding.question_in(self.past))], query, "")
             return wording.ONLY_THE_QUESTION if only_asked else self._matches(own)
-        heading = f"[From elsewhere in the project {self.past.history.scope.project}, redacted. Open one by its ref.]"
+        heading = wording.FROM_THE_PROJECT.format(project=self.past.history.scope.project)
         others = "\n".join([heading, *self._fitting(lines, self._body // 2 if own else self._body)])
         return f"{self._less(others)._matches(own)}\n{others}" if own else others
 
@@ -186,14 +186,14 @@ class Recall:
         """Return the conversation's index, and then those of the ones that it goes on from."""
         names = links.linked(self.past.store, self.past.history)
         opened = max(0, min(len(names), self.tokens // _LEAST_INDEX - 1))
-        rest = f"[It also goes on from {', '.join(names[opened:][:10])}. Each is a ref.]" if names[opened:] else ""
+        rest = wording.ALSO_GOES_ON_FROM.format(names=", ".join(names[opened:][:10])) if names[opened:] else ""
         project = self.past.history.scope.project
         if project:
             rest = f"{rest}\n[A query also searches the rest of the project {project}.]".lstrip()
         tokens = self._less(rest).tokens // (opened + 1)
         parts = [replace(self, tokens=tokens)._index()]
         for past in islice(access.linked(self.past), opened):
-            heading = f"[Earlier, in {past.history.conversation}, which this conversation goes on from:]"
+            heading = wording.EARLIER_CONVERSATION.format(name=past.history.conversation)
             parts += [heading, Recall(past, self.counter, tokens)._less(heading)._index()]
         return "\n".join(filter(None, [*parts, rest]))
 
@@ -212,7 +212,7 @@ class Recall:
             return self._contents(target, by_chapter=True)
         text = target.text(self.past)
         if self.counter.text(text) <= self._body:
-            return text or f"[{target.ref} is empty.]"
+            return text or wording.IS_EMPTY.format(ref=target.ref)
         if target.last > target.first:
             return self._contents(target)
         marks = outline(text, target.ref, self._body * 2 // 3, self.counter, target.first_line)
@@ -229,7 +229,7 @@ class Recall:
         shown = self.counter.take(lines, self._body)
         following = f"{self.past.prefix}{kind}{start + len(shown)}-{kind}{end}"
         rest = f' The list goes on with ref="{following}".' if start + len(shown) <= end else ""
-        return "\n".join([*shown, f"[Open one by its ref, or search {target.ref} with query.{rest}]"])
+        return "\n".join([*shown, wording.OPEN_ONE.format(ref=target.ref, rest=rest)])
 
     def _chapter(self, chapter: Chapter, at_length: bool) -> str:
         labels = self.past.labels(chapter)

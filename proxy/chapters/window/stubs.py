@@ -45,6 +45,14 @@ def deferred(number: int, message: Message, tokens: int, context: Context) -> En
     return Entry(number, Form.STUB, shown, artifacts=tuple(artifacts))
 
 
+def deferrals(view: View, after: int, context: Context) -> list[tuple[int, int, int]]:
+    """Each deferred message past number `after`: its number, its size, and the size of its stub."""
+    stubs = (entry for entry in view.entries if entry.form is Form.STUB and entry.number > after)
+    return [
+        (one.number, context.counter.message(context.messages[one.number - 1]), context.size([one])) for one in stubs
+    ]
+
+
 def stub(artifact: Artifact, ref: str, tokens: int, context: Context) -> str:
     """Size and reference, then the first lines, the errors, an outline and the last lines."""
     text, counter = str(artifact.content), context.counter

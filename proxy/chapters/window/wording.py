@@ -125,6 +125,11 @@ TAKEN_AS = "[Taken as {ref}.]"
 WHICH_FILE = "Several files have that name. Give one of these as ref: {paths}"
 CHANGED_SINCE = "[Out of date: this file was changed later, in {where}. Read it again before you edit it.]"
 MAY_HAVE_CHANGED = "[A later command ({where}) may have changed this file.]"
+FROM_THE_PROJECT = "[From elsewhere in the project {project}, redacted. Open one by its ref.]"
+EARLIER_CONVERSATION = "[Earlier, in {name}, which this conversation goes on from:]"
+ALSO_GOES_ON_FROM = "[It also goes on from {names}. Each is a ref.]"
+IS_EMPTY = "[There is no text in {ref}.]"
+OPEN_ONE = "[Open one by its ref, or search {ref} with query.{rest}]"
 OTHER_READS = "[This file was also shown in {where}.]"
 
 # The title of an outline.
