@@ -27,7 +27,7 @@ LAYERS = [
     {"harnesses"},
     {"settings", "redaction"},
     {"errors"},
-    {"codec", "headers", "prefix"},
+    {"ages", "codec", "headers", "prefix"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ONLY_IN = {

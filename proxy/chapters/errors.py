@@ -12,6 +12,7 @@ class ChaptersError(Exception):
     """
 
     headers: Sequence[tuple[bytes, bytes]] = ()
+    is_logged = False
 
     def __init__(self, message: str, status: int = 400, code: str = "invalid_request") -> None:
         super().__init__(message)
@@ -32,6 +33,14 @@ class ServerError(ChaptersError):
     def __init__(self, message: str, status: int = 502, details: dict[str, object] | None = None) -> None:
         super().__init__(message, status, "upstream_error")
         self.details = details or {}
+
+
+class NoAnswerError(ServerError):
+    """The model server gave no usable answer. `cause` is the proxy's own words, and only `quoting` may be others'."""
+
+    def __init__(self, cause: str, quoting: str = "") -> None:
+        super().__init__(f"{cause}: {quoting}" if quoting else cause)
+        self.cause = cause
 
 
 def reportable(error: Exception) -> ChaptersError:

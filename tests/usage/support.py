@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -30,7 +32,10 @@ def get(proxy: Proxy, path: str, **options) -> httpx.Response:
 
 
 def metrics(proxy: Proxy) -> dict[str, float]:
-    """Each series, as `name` or `name/label`."""
+    """Each series, as `name` or `name/label`, added up over the models."""
     families = text_string_to_metric_families(get(proxy, "/metrics").raise_for_status().text)
-    samples = (sample for family in families for sample in family.samples)
-    return {"/".join([s.name.removeprefix("chapters_"), *s.labels.values()]): s.value for s in samples}
+    sums = defaultdict(float)
+    for sample in (sample for family in families for sample in family.samples):
+        labels = [value for name, value in sample.labels.items() if name != "model"]
+        sums["/".join([sample.name.removeprefix("chapters_"), *labels])] += sample.value
+    return dict(sums)

@@ -1,4 +1,5 @@
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.chat import SYSTEM, log_text, says, steps, system, user
 from tests.support.model import Reply, fails
@@ -70,10 +71,19 @@ def test_the_parts_add_up_to_the_servers_count(proxy, harness):
     assert max(last.parts, key=last.parts.get) == "results"
 
 
-def test_requests_cannot_add_series(proxy, harness):
-    before = metrics(proxy).keys()
-    harness.ask([SYSTEM, user("Hello.")], model="another")
-    assert metrics(proxy).keys() == before
+def test_only_sixteen_models_that_the_server_has_answered_for_get_series(proxy, harness):
+    names = ['a "quoted"\n模型', *(f"model-{number}" for number in range(17))]
+    assert not harness.ask([user("Hello.")], fails(404, "No such model."), model="mistyped").ok
+    for name in ("x" * 201, *names, names[1]):
+        assert harness.ask([user("Hello.")], model=name).ok
+    families = list(text_string_to_metric_families(get(proxy, "/metrics").text))
+    assert {s.labels.get("model") for family in families for s in family.samples} == {*names[:16], "other", None}
+    requests = next(family.samples for family in families if family.name == "chapters_requests")
+    counted = {(s.labels["model"], s.labels["outcome"]): s.value for s in requests if s.value}
+    expected = {(name, "ok"): 1 for name in names[:16]} | {(names[1], "ok"): 2}
+    assert counted == expected | {("other", "ok"): 3, ("other", "failed"): 1}
+    totals = get(proxy, "/chapters/state.json").json()["totals"]
+    assert (totals["requests"], totals["failed"]) == (21, 1)
 
 
 def test_the_state_shows_a_request_under_way(proxy, harness):

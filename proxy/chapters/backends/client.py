@@ -10,7 +10,7 @@ import httpx
 from chapters import codec
 from chapters.backends.transport import PooledTransport
 from chapters.dialects.base import server_error
-from chapters.errors import ChaptersError, ServerError
+from chapters.errors import ChaptersError, NoAnswerError, ServerError
 from chapters.headers import KEY_HEADERS, Headers, bearer, holds_key
 
 Transport = httpx.AsyncBaseTransport
@@ -74,7 +74,7 @@ class Client:
         try:
             yield Reply(response.status_code, response.headers.raw, response.aiter_bytes())
         except httpx.RequestError as error:
-            raise ServerError(CUT_SHORT) from error
+            raise NoAnswerError(CUT_SHORT) from error
         except ServerError:
             request.extensions[FAILED] = True
             raise
@@ -113,6 +113,7 @@ class Client:
 
 def unreachable(request: httpx.Request, error: httpx.TransportError) -> ServerError:
     """The error for a request that got no response at all."""
-    return ServerError(
-        f"Cannot reach the model server at {request.url.scheme}://{request.url.netloc.decode()}: {error}"
-    )
+    where = f"Cannot reach the model server at {request.url.scheme}://{request.url.netloc.decode()}"
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):  # nothing was sent, so it can quote nothing
+        return NoAnswerError(f"{where}: {error}")
+    return NoAnswerError(where, str(error))

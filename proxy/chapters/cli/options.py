@@ -14,6 +14,17 @@ Command = Callable[..., None]
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def upstream_option(about: str = "The model server.  [default: http://127.0.0.1:8080]") -> Callable[[Command], Command]:
+    """Adds --upstream. Given twice, it is refused, where click would keep the last and seem to serve both."""
+
+    def only(_context: click.Context, _option: click.Parameter, urls: tuple[str, ...]) -> str | None:
+        if len(urls) > 1:
+            raise click.BadParameter("give it once. For several servers, run a proxy for each or put a router between.")
+        return urls[0] if urls else None
+
+    return click.option("--upstream", metavar="URL", multiple=True, callback=only, help=about)
+
+
 def with_settings(command: Command) -> Command:
     """Adds --store, --project and --config. Options named after a setting reach the command inside `settings`."""
 

@@ -13,7 +13,7 @@ from chapters.backends.overflow import overflow_in, pool_is_full
 from chapters.dialects import sse
 from chapters.dialects.base import Relay
 from chapters.engine.session import Session
-from chapters.errors import ServerError
+from chapters.errors import NoAnswerError, ServerError
 from chapters.headers import Headers
 from chapters.usage.record import Record
 from chapters.window.resuming import Allowance
@@ -115,9 +115,9 @@ class Asker:
                 else:
                     relay.whole(await reply.read())
             except (ValueError, LookupError, TypeError, AttributeError) as error:
-                raise ServerError(f"The model server's answer is not in the API's shape: {error!r}") from error
+                raise NoAnswerError("The model server's answer is not in the API's shape", repr(error)) from error
         if not relay.answer.complete:
-            raise ServerError("The model server ended its answer before it was complete.")
+            raise NoAnswerError("The model server ended its answer before it was complete.")
 
     async def _relay_stream(self, reply: Reply) -> None:
         relay, events = self.relay, sse.Splitter()

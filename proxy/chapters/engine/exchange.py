@@ -51,7 +51,7 @@ class Exchange:
             raise
         except Exception as caught:
             error = reportable(caught)
-            status, self._record.failure = error.status, str(error)
+            status, self._record.error = error.status, error
             if not writer.started:
                 raise error from None
             last = relay.failure(error)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from chapters.errors import reportable
+from chapters.usage.failure import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -63,4 +64,4 @@ async def logged(work: Work) -> None:
     try:
         await work()
     except Exception as error:
-        log.warning("Background work failed with status %s.", reportable(error).status)
+        log.warning("Background work failed: %s", cause_of(reportable(error)))

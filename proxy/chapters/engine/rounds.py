@@ -10,7 +10,7 @@ from chapters.conversation import habits
 from chapters.conversation.message import Message, ToolCall
 from chapters.engine.asking import Asker, Ending
 from chapters.engine.hidden import Lookups
-from chapters.errors import ServerError
+from chapters.errors import NoAnswerError
 from chapters.window import placeholders, resuming, wording
 from chapters.window.reasons import Reason
 
@@ -118,6 +118,6 @@ class Rounds:
 
     async def _give_up(self, said: str) -> None:
         if self._request.structured:  # a sentence would not be in the format that was asked for
-            raise ServerError(f"The model did not answer. {wording.GAVE_UP}")
+            raise NoAnswerError(f"The model did not answer. {wording.GAVE_UP}")
         await self._write(self._relay.say(wording.GAVE_UP))
         self._session.add_last_round(Message("assistant", f"{said}\n\n{wording.GAVE_UP}".strip()))

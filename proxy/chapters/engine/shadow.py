@@ -9,7 +9,7 @@ from chapters.dialects import sse
 from chapters.dialects.base import Prompt, Relay
 from chapters.engine.engine import Engine
 from chapters.engine.intake import HarnessRequest
-from chapters.errors import ChaptersError
+from chapters.errors import ChaptersError, NoAnswerError
 from chapters.headers import Headers
 from chapters.usage.record import Record
 from chapters.window.view import Entry, View
@@ -34,7 +34,7 @@ async def shadow(engine: Engine, incoming: HarnessRequest, headers: Headers, beg
         if status == 200:
             status = listener.end()
     except ChaptersError as error:
-        status, record.failure = error.status, str(error)
+        status, record.error = error.status, error
         raise
     except (asyncio.CancelledError, ConnectionError):
         status = 200 if listener.relay.round.complete else 499  # some hang up as soon as they have it all
@@ -68,7 +68,10 @@ class _Listener:
         if self._body:
             with suppress(*_UNREADABLE):
                 self.relay.whole(b"".join(self._body))
-        return 200 if self.relay.round.complete else 500
+        if self.relay.round.complete:
+            return 200
+        self._record.error = NoAnswerError("The model server's answer was incomplete, or not in the API's shape.")
+        return 500
 
 
 def _whole_view(incoming: HarnessRequest) -> View:

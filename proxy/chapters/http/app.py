@@ -17,7 +17,7 @@ from chapters.errors import reportable
 from chapters.features.addons import addons_for
 from chapters.http import dashboard, guards, reports, signin, steering
 from chapters.http.dashboard import api
-from chapters.http.failures import error_response
+from chapters.http.failures import error_response, logged_response
 from chapters.http.relay import ModelRoutes
 from chapters.http.routing import engine_of, path_of
 from chapters.http.taping import TapedRoutes
@@ -104,7 +104,8 @@ class _Gate:
         except CutShortError:
             raise
         except Exception as error:
-            await error_response(reportable(error), path_of(request))(scope, receive, send)
+            respond = error_response if _is_own(path_of(request)) else logged_response
+            await respond(reportable(error), path_of(request))(scope, receive, send)
 
     def _check(self, request: Request) -> None:
         path = path_of(request)

@@ -14,7 +14,7 @@ from chapters import codec
 from chapters.errors import ChaptersError, reportable
 from chapters.http import guards
 from chapters.http.body import read_body
-from chapters.http.failures import error_response
+from chapters.http.failures import logged_response
 from chapters.http.relay import SANDBOX
 from chapters.http.routing import dialect_of, path_of, server_path
 from chapters.http.writer import CutShortError, cancelled_on_disconnect
@@ -60,7 +60,9 @@ class TapedRoutes:
         elif self._proxy is not None and await asyncio.to_thread(self.deck.leaves_to_proxy, raw):
             await self._ask_proxy(scope, raw, receive, send)
         else:
-            raise (await asyncio.to_thread(self._miss, raw)).error()
+            error = (await asyncio.to_thread(self._miss, raw)).error()
+            error.is_logged = True
+            raise error
 
     def finish(self) -> None:
         """Raise if the tape could not be written, or did not have every request."""
@@ -85,7 +87,7 @@ class TapedRoutes:
         except (ClientDisconnect, ConnectionError, CutShortError):
             raise
         except Exception as error:
-            await error_response(reportable(error), path_of(Request(scope)))(scope, receive, send)
+            await logged_response(reportable(error), path_of(Request(scope)))(scope, receive, send)
 
     async def _record(self, scope: Scope, raw: RawRequest, receive: Receive, send: Send) -> None:
         """The end of the reply is held back until the exchange is in the file."""
@@ -165,7 +167,7 @@ def player_app(deck: Deck, settings: Settings) -> ASGIApp:
         except ClientDisconnect:
             return
         except ChaptersError as error:
-            await error_response(error, path_of(request))(scope, receive, send)
+            await logged_response(error, path_of(request))(scope, receive, send)
 
     return app
 

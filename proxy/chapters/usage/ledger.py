@@ -9,12 +9,13 @@ from dataclasses import replace
 
 from chapters import codec
 from chapters.dialects.base import Round
-from chapters.errors import StoreError
+from chapters.errors import ServerError, StoreError
 from chapters.store import requests
 from chapters.store.database import Store
 from chapters.store.views import Views
 from chapters.usage import report
 from chapters.usage.diagnosis import Meanwhile, diagnose
+from chapters.usage.failure import cause_of
 from chapters.usage.metrics import Metrics
 from chapters.usage.miss import Miss
 from chapters.usage.recent import Recent
@@ -58,7 +59,9 @@ class Ledger:
             finished = self._judge(record)
             if status != 499:
                 self.failing = None if status == 200 else finished
-        log.info("%s", finished.line())
+        error = record.error or ServerError("", status)  # in shadow mode, the server's refusal passes through unread
+        log.info("%s", finished.line(cause_of(error)))
+        error.is_logged = True
         self.metrics.count(finished, _total(sent.round.usage.completion for sent in record.sent) or 0)
         try:
             report.save(self._store, finished)
@@ -144,7 +147,7 @@ def _report(record: Record, warmed: int) -> RequestStats:
         view=(first.view.id or None) if first else None,
         model=codec.printable(record.model),
         status=record.status,
-        failure=codec.printable(record.failure[:_LONGEST_FAILURE]),
+        failure=codec.printable(str(record.error or "")[:_LONGEST_FAILURE]),
         window=record.window,
         metered=(first.metered or None) if first else None,
         prompt=usage.prompt,

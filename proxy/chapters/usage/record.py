@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from chapters.backends.servers.base import Server
 from chapters.conversation.identity import History
 from chapters.dialects.base import Prompt, Round, Usage
+from chapters.errors import ChaptersError
 from chapters.window.reasons import Continued
 from chapters.window.view import View
 
@@ -33,7 +34,7 @@ class Record:
     window: int | None = None
     server: Server = field(default_factory=Server)
     status: int = 200
-    failure: str = ""
+    error: ChaptersError | None = None
     sent: list[Sent] = field(default_factory=list)
     deferrals: list[tuple[int, int, int]] = field(default_factory=list)  # with the message's number first
     continuations: list[Continued] = field(default_factory=list)

@@ -49,7 +49,9 @@ class RequestStats:
     def as_json(self) -> Json:
         return vars(self) | {"misses": [vars(miss) | {"remedy": miss.remedy} for miss in self.misses]}
 
-    def line(self) -> str:
+    def line(self, cause: str = "") -> str:
+        """`cause` says why it failed, in place of `failure`, which may quote the conversation."""
+
         def count(tokens: int | None) -> str:
             return "unknown" if tokens is None else f"{tokens:,}"
 
@@ -69,7 +71,7 @@ class RequestStats:
             f"recalled x{self.recalls}" if self.recalls else "",
             f"overflowed x{self.overflows}" if self.overflows else "",
             *(f"missed {miss.cost}: {miss.detail}; {miss.remedy}" for miss in self.misses),
-            {200: "", 499: "harness hung up"}.get(self.status, f"failed with {self.status}"),
+            {200: "", 499: "harness hung up"}.get(self.status, f"failed with {self.status}{cause and ': '}{cause}"),
         ]
         return " | ".join(filter(None, parts))
 

@@ -16,14 +16,16 @@ class Selection:
 
     project: str = ""
     conversation: str = ""
+    since: float = 0
 
     @property
-    def where(self) -> tuple[str, list[str]]:
+    def where(self) -> tuple[str, list[object]]:
+        """An SQL condition on `requests`, and its parameters."""
         if self.conversation:
-            return "conversation = ?", [self.conversation]
+            return "conversation = ? AND time >= ?", [self.conversation, self.since]
         if self.project:
-            return catalog.OF_PROJECT, [self.project]
-        return "1", []
+            return f"{catalog.OF_PROJECT} AND time >= ?", [self.project, self.since]
+        return "time >= ?", [self.since]
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def summarise(store: Store, selection: Selection) -> Summary:
     )
     causes = store.all(
         f"""SELECT cause, count(*), sum(tokens), sum(seconds), detail, evidence, max(request)
-        FROM misses WHERE {where} GROUP BY cause ORDER BY sum(tokens) DESC""",
+        FROM misses WHERE request IN (SELECT id FROM requests WHERE {where})
+        GROUP BY cause ORDER BY sum(tokens) DESC""",
         parameters,
     )
     misses = [Misses(Cause(row[0]), row[1], row[2], row[3], row[4], row[5], REMEDIES[row[0]]) for row in causes]

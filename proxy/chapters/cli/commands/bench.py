@@ -8,7 +8,7 @@ import click
 
 from chapters import settings
 from chapters.cli import output
-from chapters.cli.options import as_json
+from chapters.cli.options import as_json, upstream_option
 
 if TYPE_CHECKING:
     from chapters.testing.bench import Score
@@ -28,7 +28,7 @@ _RATE, _DEPTH = click.FloatRange(0.01, 1e9), click.IntRange(1)
 @click.option("--prefill-halved-at", type=_DEPTH, metavar="N", help="The depth at which reading is half as fast.")
 @click.option("--decode-halved-at", type=_DEPTH, metavar="N", help="The depth at which writing is half as fast.")
 @click.option("--store", metavar="DIR", help="The store that has your model's measured speeds. It is only read.")
-@click.option("--upstream", metavar="URL", help="Measure on this real server, in place of the simulated one.")
+@upstream_option("Measure on this real server, in place of the simulated one.")
 @click.option("--model", default="", metavar="NAME", help="Whose speeds to use, and what to ask a real server for.")
 @click.option("--api-key", default="", metavar="KEY", help="The real server's key.")
 @as_json

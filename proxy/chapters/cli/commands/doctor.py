@@ -3,12 +3,12 @@ import asyncio
 import click
 
 from chapters.cli import output
-from chapters.cli.options import as_json, with_settings
+from chapters.cli.options import as_json, upstream_option, with_settings
 from chapters.settings import Settings
 
 
 @click.command("doctor")
-@click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
+@upstream_option()
 @click.option("--model", metavar="NAME", default="", help="[default: one that the server has loaded]")
 @click.option(
     "--api-key", metavar="KEY", default="", envvar="LLAMA_API_KEY", help="[default: $LLAMA_API_KEY, or upstream_key]"

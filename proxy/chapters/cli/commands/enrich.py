@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from chapters.cli import output
-from chapters.cli.options import as_json, with_settings
+from chapters.cli.options import as_json, upstream_option, with_settings
 from chapters.settings import Settings
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--upstream", metavar="URL", help="The server that conversations use.  [default: http://127.0.0.1:8080]")
+@upstream_option("The server that conversations use.  [default: http://127.0.0.1:8080]")
 @click.option("--enrich-upstream", metavar="URL", help="Another server to ask.")
 @click.option("--enrich-model", metavar="NAME", help="The model to ask.  [default: the one last used]")
 @click.option("--limit", metavar="N", type=click.IntRange(min=1), help="Only the N newest chapters and images.")

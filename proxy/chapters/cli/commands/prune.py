@@ -1,14 +1,12 @@
-import re
 import time
 
 import click
 
+from chapters import ages
 from chapters.cli.options import as_json, with_settings
 from chapters.cli.removing import remove
 from chapters.errors import ChaptersError
 from chapters.settings import Settings
-
-_SECONDS = {"s": 1, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 @click.command("prune")
@@ -31,7 +29,7 @@ def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool
 
 
 def _seconds(age: str) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([shdw])", age)
-    if not found:
-        raise ChaptersError(f"{age[:40]!r} is not an age. Give a number and s, h, d or w, such as 30d.")
-    return float(found[1]) * _SECONDS[found[2]]
+    seconds = ages.seconds(age)
+    if seconds is None:
+        raise ChaptersError(f"{age[:40]!r} is not an age. Give {ages.EXAMPLE}.")
+    return seconds

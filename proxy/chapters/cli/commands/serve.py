@@ -2,12 +2,13 @@ import logging
 
 import click
 
-from chapters.cli.options import with_settings
+from chapters.cli.options import upstream_option, with_settings
+from chapters.errors import ChaptersError
 from chapters.settings import Settings
 
 
 @click.command("serve")
-@click.option("--upstream", metavar="URL", help="The model server.  [default: http://127.0.0.1:8080]")
+@upstream_option()
 @click.option("--host", metavar="H", help="Where to listen. Off loopback, set CHAPTERS_KEY.  [default: 127.0.0.1]")
 @click.option("--port", metavar="N", help="[default: 8484]")
 @click.option("--window", metavar="N", help="The context window in tokens, if the server does not say; else a cap.")
@@ -31,6 +32,10 @@ def command(settings: Settings) -> None:
     """Run the proxy."""
     from chapters.http.run import serve  # not at the top, so that --help need not load the server
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("chapters").setLevel(logging.INFO)
-    serve(settings)
+    try:
+        serve(settings)
+    except ChaptersError as error:  # logged, so that a service which cannot start leaves dated lines too
+        logging.getLogger("chapters").error("Error: %s", error)
+        raise click.exceptions.Exit(1) from error

@@ -13,17 +13,20 @@ from chapters.settings import Settings
 if TYPE_CHECKING:
     from chapters.recall.references import Past, Target
     from chapters.store.catalog import Conversation
+    from chapters.store.database import Store
     from chapters.store.labels import Labels
 
 _LATEST = 20  # messages listed after the last chapter
+_ONLY_AN_ID = "--view takes only a conversation's id, with no message, chapter or --lines."
 
 
 @click.command("show")
 @click.argument("words", metavar="REF", nargs=-1, required=True)
 @click.option("--lines", metavar="RANGE", default="", help="Only these lines, such as 120-180.")
+@click.option("--view", is_flag=True, help="What the model was given in the conversation's latest request.")
 @as_json
 @with_settings
-def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: bool) -> None:
+def command(settings: Settings, words: tuple[str, ...], lines: str, view: bool, as_json: bool) -> None:
     """Show a conversation, or a chapter, message or artifact in one.
 
     REF is a conversation's id, or ID/c3, ID/m41, ID/m41-m57 or ID/ARTIFACT. The start of an id is enough, and it
@@ -36,6 +39,8 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
 
     store = Store(settings.store_path, readonly=True)
     found = pulled.ADDRESS.fullmatch("/".join(words))
+    if view and (found or lines):
+        raise ChaptersError(_ONLY_AN_ID)
     if found:
         target = pulled.find(store, settings.project, found[1], found[2] or "")
         if target is None:
@@ -43,6 +48,10 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
         return _show_target(references.Past(store, History(Scope("", "", ""), found[1])), target, lines, as_json)
     with catalog.snapshot(store):
         conversation, ref = addresses.locate(store, "/".join(words), settings.project)
+        if view and ref:
+            raise ChaptersError(_ONLY_AN_ID)
+        if view:
+            return _show_view(store, conversation.id, as_json)
         past = references.load_past(store, conversation.id)
         if ref:
             _show_target(past, references.resolve(past, ref), lines, as_json)
@@ -51,6 +60,16 @@ def command(settings: Settings, words: tuple[str, ...], lines: str, as_json: boo
         else:
             _show_conversation(past, conversation, catalog.descendants(store, conversation), as_json)
     return None
+
+
+def _show_view(store: "Store", conversation: str, as_json: bool) -> None:
+    from chapters.features import viewing
+
+    view = viewing.latest(store, conversation)
+    if as_json:
+        output.print_json(view)
+    else:
+        output.print_text(viewing.as_text(view))
 
 
 def _show_target(past: "Past", target: "Target", lines: str, as_json: bool) -> None:

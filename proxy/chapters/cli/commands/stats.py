@@ -1,9 +1,13 @@
+import time
 from dataclasses import asdict
+from datetime import datetime
 
 import click
 
+from chapters import ages
 from chapters.cli import output
 from chapters.cli.options import as_json, with_settings
+from chapters.errors import ChaptersError
 from chapters.settings import Settings
 from chapters.store import catalog
 from chapters.store.database import Store
@@ -14,20 +18,21 @@ _BAR = 30  # characters for the whole prompt
 
 @click.command("stats")
 @click.argument("conversation", default="")
+@click.option("--since", metavar="WHEN", help="Only later requests: an age such as 12h, or a date such as 2026-12-14.")
 @as_json
 @with_settings
-def command(settings: Settings, conversation: str, as_json: bool) -> None:
+def command(settings: Settings, conversation: str, since: str | None, as_json: bool) -> None:
     """Show the cache's hits and misses, why views were continued, speeds, and what fills the window."""
     from chapters.features import pace_report
 
     store = Store(settings.store_path, readonly=True)
     chosen = conversation and catalog.find(store, conversation, settings.project).id
-    selection = Selection(settings.project, chosen)
+    selection = Selection(settings.project, chosen, 0 if since is None else _moment(since))
     summary, paces = summarise(store, selection), pace_report.paces(store, settings, selection)
     if as_json:
         output.print_json(asdict(summary) | {"speeds": paces})
     elif not summary.requests:
-        output.print_line("No requests yet.")
+        output.print_line(f"No requests since {since}." if since else "No requests yet.")
     else:
         _print_totals(summary)
         _print_misses(summary)
@@ -35,6 +40,17 @@ def command(settings: Settings, conversation: str, as_json: bool) -> None:
         for pace in paces:
             output.print_line(f"\n{pace.model} at {pace.server} {pace.rates}.\n{pace.policy}")
         _print_parts(summary)
+
+
+def _moment(when: str) -> float:
+    """An age, or an ISO 8601 date or time. One that names no zone is local."""
+    age = ages.seconds(when)
+    try:
+        return datetime.fromisoformat(when.strip()).timestamp() if age is None else time.time() - age
+    except ValueError as error:
+        raise ChaptersError(
+            f"--since cannot read {when[:40]!r}. Give {ages.EXAMPLE}, or a date such as 2026-12-14 or 2026-12-14T09:30."
+        ) from error
 
 
 def _print_totals(summary: Summary) -> None:

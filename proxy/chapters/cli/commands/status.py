@@ -10,12 +10,17 @@ from chapters.store.database import Store
 from chapters.usage import live
 from chapters.usage.summary import Selection, recent
 
+_NOT_RUNNING = 3  # as `systemctl status` has it; 1 is an error
+
 
 @click.command("status")
 @as_json
 @with_settings
 def command(settings: Settings, as_json: bool) -> None:
-    """Say whether the proxy is running, what it is doing, and what the store holds."""
+    """Say whether the proxy is running, what it is doing, and what the store holds.
+
+    The exit status is 3 if it is not running.
+    """
     store = Store(settings.store_path, readonly=True)
     state, conversations = live.state(store), catalog.conversations(store, settings.project)
     last = next(iter(recent(store, Selection(settings.project), 1)), None)
@@ -27,14 +32,16 @@ def command(settings: Settings, as_json: bool) -> None:
     sharing = states(store, settings.project)
     if as_json:
         held = {"store": str(store.root), **counts, "last_request": last and last.as_json(), "sharing": sharing}
-        return output.print_json({"running": state is not None, "proxy": state, **held})
-    lines = [*_about_proxy(state), ("store", str(store.root))]
-    lines.append(("holds", ", ".join(f"{name} {count:,}" for name, count in counts.items())))
-    lines += [("last", f"{output.ago(last.time)}: {last.line()}")] if last else []
-    lines += [("sharing", each.summary) for each in sharing]
-    for name, text in lines:
-        output.print_line(f"{name:<10} {text}")
-    return None
+        output.print_json({"running": state is not None, "proxy": state, **held})
+    else:
+        lines = [*_about_proxy(state), ("store", str(store.root))]
+        lines.append(("holds", ", ".join(f"{name} {count:,}" for name, count in counts.items())))
+        lines += [("last", f"{output.ago(last.time)}: {last.line()}")] if last else []
+        lines += [("sharing", each.summary) for each in sharing]
+        for name, text in lines:
+            output.print_line(f"{name:<10} {text}")
+    if state is None:
+        raise click.exceptions.Exit(_NOT_RUNNING)
 
 
 def _about_proxy(state: Json | None) -> list[tuple[str, str]]:

@@ -7,22 +7,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from chapters import codec
 from chapters.codec import Json
-from chapters.conversation.message import Message, artifact_id
+from chapters.conversation.message import artifact_id
 from chapters.engine.engine import Engine
 from chapters.errors import ChaptersError
-from chapters.features import pace_report, searching
-from chapters.features.steering import journal, table
+from chapters.features import pace_report, searching, viewing
+from chapters.features.steering import journal
 from chapters.http.routing import engine_of
 from chapters.recall import references
-from chapters.recall import tool as recall
-from chapters.store import artifacts, catalog, lineage, requests, rules
-from chapters.store.views import Views
+from chapters.store import artifacts, catalog, requests, rules
 from chapters.usage import report
 from chapters.usage.findings import findings
 from chapters.usage.summary import Selection, summarise
-from chapters.window.view import Entry
 
 Values = Mapping[str, str]
 Answer = Callable[[Engine, Values], object]
@@ -30,7 +26,6 @@ Answer = Callable[[Engine, Values], object]
 _LISTED, _CHARTED, _HITS, _MOST_HITS = 300, 240, 50, 12_800
 _NO_BOUND = 1 << 62
 _PAGE = 40_000  # characters
-_OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL, table.TOOL)}
 
 ROUTES: list[Route] = []
 
@@ -131,23 +126,7 @@ def _place(match: searching.Match) -> Json:
 
 @route("requests/{id}/view")
 def _view(engine: Engine, values: Values) -> Json:
-    store = engine.store
-    row = requests.view_of(store, _number(values, "id"))
-    if not row:
-        raise ChaptersError("No view is stored for this request. In shadow mode the server gets the history.", 404)
-    history = lineage.load(store, _find(engine, row.conversation).id)
-    view = Views(store).load(row.view)  # not the proxy's own, whose memory is for live conversations
-    return {
-        "conversation": row.conversation,
-        "system": view.header.text,
-        "tools": list(map(codec.loads, view.header.tools)),
-        "added_tools": [_OWN_TOOLS.get(name, name) for name in row.added_tools.split()],
-        "messages": [_shown(entry, entry.message(history.messages)) for entry in view.entries],
-    }
-
-
-def _shown(entry: Entry, message: Message) -> Json:
-    return {"number": entry.number, "form": entry.form, "role": message.role, "text": message.document}
+    return viewing.of_request(engine.store, _number(values, "id"), engine.settings.project)
 
 
 def _find(engine: Engine, name: str) -> catalog.Conversation:
