@@ -13,7 +13,7 @@ PACKAGE = SOURCE / "chapters"
 LAYERS = [
     {"__main__", "__init__"},
     {"cli"},
-    {"testing"},
+    {"launch", "testing"},
     {"http"},
     {"features"},
     {"engine"},

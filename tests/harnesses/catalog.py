@@ -1,4 +1,4 @@
-"""The harnesses under test: which release, and what an unattended run adds to the settings that `connect` prints.
+"""The harnesses under test: which release, and what an unattended run adds to the settings of `connect` and `launch`.
 
 The additions only skip prompts and switch off telemetry, update checks and downloads. None of them may bear on the
 endpoint, compaction or time-outs, since those are what is being tested.
@@ -15,7 +15,7 @@ class Harness:
     installer: Literal["npm", "pnpm", "pip"]
     package: str
     version: str
-    # Built from the printed `{command}` and the quoted `{task}`.
+    # Built from the `{command}` that starts it and the quoted `{task}`.
     headless: str
     environment: Mapping[str, str] = field(default_factory=dict)
     # Dependencies held at one version, for pnpm.
@@ -129,7 +129,7 @@ _HARNESSES = (
         "cline",
         "3.0.76",
         "{command} --yolo {task}",
-        {"CLINE_TELEMETRY_DISABLED": "1", "CLINE_NO_AUTO_UPDATE": "1", "CLINE_SESSION_BACKEND_MODE": "local"},
+        {"CLINE_TELEMETRY_DISABLED": "1", "CLINE_NO_AUTO_UPDATE": "1"},
         largest_result=7_500,
         proxy_environment={"CHAPTERS_RESULT_TOKENS": "1800"},
     ),

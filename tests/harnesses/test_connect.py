@@ -10,14 +10,31 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from chapters.cli.commands.connect import NAMES, settings_for
 from chapters.cli.commands.connect import command as connect
-from chapters.harnesses.base import Setup
+from chapters.cli.harnesses import NAMES, harness_named
+from chapters.harnesses.base import Setup, Target
 from tests.harnesses.catalog import CATALOG
 
 URL = "http://127.0.0.1:8484"
 AWKWARD_MODEL = """org/a "b' $HOME `pwd` #c: {d}\\é🙂"""
-PARSERS = {".json": json.loads, ".toml": tomllib.loads, ".yml": yaml.safe_load}
+PARSERS = {
+    ".json": json.loads,
+    ".yml": yaml.safe_load,
+    ".js": lambda text: json.loads(text[text.index("{") : text.rindex("}") + 1]),
+}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    return tmp_path
+
+
+def printed(*words, **variables):
+    result = CliRunner().invoke(connect, words, env=variables)
+    assert result.exit_code == 0, result.output
+    return result.output
 
 
 def strings_in(value):
@@ -29,11 +46,14 @@ def strings_in(value):
 
 
 def values_read(setup):
-    """Every string that the harness would get, once a shell and the files' parsers have done their work."""
-    echo = Setup(f"env; printf '%s\\n' {setup.command}", environment=setup.environment)
-    printed = subprocess.run(["sh", "-c", echo.shell()], capture_output=True, encoding="utf-8", check=True).stdout
-    words = {line.partition("=")[2] or line for line in printed.splitlines()}
-    return words | strings_in([PARSERS[PurePosixPath(name).suffix](text) for name, text in setup.files.items()])
+    """Every string that the harness would get, once a shell and the harness's parsers have done their work."""
+    echo = Setup(("sh", "-c", 'env; printf "%s\\n" "$@"', "sh", *setup.command), environment=setup.environment)
+    lines = subprocess.check_output(["sh", "-c", echo.shell()], encoding="utf-8").splitlines()
+    words = {line.partition("=")[2] or line for line in lines}
+    parsed = [PARSERS[PurePosixPath(name).suffix](text) for name, text in setup.files.items()]
+    parsed += [tomllib.loads(line.removeprefix("--config=")) for line in lines if line.startswith("--config=")]
+    parsed += [json.loads(word) for word in words if word.startswith('{"')]
+    return words | strings_in(parsed)
 
 
 def test_every_harness_has_a_real_run():
@@ -41,29 +61,40 @@ def test_every_harness_has_a_real_run():
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_model_and_url_survive_quoting(harness):
-    url = "http://[::1]:8484/it's&$x"
-    values = values_read(settings_for(harness, url, AWKWARD_MODEL))
+def test_model_url_and_key_survive_quoting(harness):
+    url, key = "http://[::1]:8484/it's&$x", "se'cr$et"
+    setup = harness_named(harness).setup_for(Target(url, AWKWARD_MODEL, "/a folder", key))
+    values = values_read(setup)
     assert values & {AWKWARD_MODEL, f"openai/{AWKWARD_MODEL}"}
     assert values & {url, f"{url}/v1"}
+    assert key in values and key not in " ".join(setup.command)
+    assert all(f"/a folder/{name}" in values for name in setup.files)
 
 
 @pytest.mark.parametrize("suffix", ["/", "/v1", "/v1/"])
 def test_url_may_end_in_v1(suffix):
-    assert settings_for("pi", URL + suffix, "m") == settings_for("pi", URL, "m")
+    assert printed("pi", "--url", URL + suffix) == printed("pi")
 
 
 def test_full_names_are_understood():
-    assert settings_for("Claude-Code", URL, "m") == settings_for("claude", URL, "m")
+    assert printed("Claude-Code") == printed("claude")
+
+
+def test_the_url_follows_the_settings(home):
+    (home / "own.toml").write_text('port = 9100\nhost = "0.0.0.0"\nkey = "secret"\n')
+    text = printed("mini", "--config", str(home / "own.toml"))
+    assert "http://127.0.0.1:9100/v1" in text and "secret" not in text
+    assert "http://127.0.0.1:9200/p/shop/v1" in printed("mini", CHAPTERS_PORT="9200", CHAPTERS_PROJECT="shop")
+    assert f"{URL}/v1" in printed("mini", "--url", URL, CHAPTERS_PORT="9200")
 
 
 @pytest.mark.parametrize("harness", NAMES)
-def test_text_and_json_say_the_same(harness):
-    setup = Setup(**json.loads(CliRunner().invoke(connect, [harness, "--json"]).output))
-    text = CliRunner().invoke(connect, [harness]).output
+def test_text_and_json_say_the_same_and_name_no_file_of_the_harness(harness):
+    data, text = json.loads(printed(harness, "--json")), printed(harness)
     assert URL in text
-    assert setup.shell() in text
-    assert all(f"~/{name}" in text and content in text for name, content in setup.files.items())
+    assert Setup(tuple(shlex.split(data["command"])), environment=data["environment"]).shell() in text
+    assert all(f"~/{name}" in text and content in text for name, content in data["files"].items())
+    assert all(name.startswith(".config/chapters/") for name in data["files"])
 
 
 @pytest.mark.parametrize(

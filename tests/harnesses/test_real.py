@@ -1,4 +1,4 @@
-"""A real harness for each dialect, with the settings that `connect` prints. `python -m tests.harnesses` runs all."""
+"""A real harness for each dialect, run by `launch` over a user's own settings. `python -m tests.harnesses` runs all."""
 
 import os
 

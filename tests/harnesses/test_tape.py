@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from chapters.cli.commands.connect import settings_for
 from chapters.tapes import file
 from tests.harnesses.catalog import CATALOG
 from tests.harnesses.install import CACHE, install
-from tests.harnesses.run import MODEL, launch
+from tests.harnesses.run import connected, drive
 from tests.harnesses.scenarios import Scenario, tools_of
 from tests.harnesses.server import HarnessModel
 from tests.support.chat import call, says
@@ -61,7 +60,7 @@ def run_pi(scenario, url, zone, *flags):
     """pi's last words, the code that it left, and the proxy's exit status and log."""
     harness = dataclasses.replace(PI, environment={**PI.environment, "TZ": zone})
     with tempfile.TemporaryDirectory() as name, Proxy(url, Path(name, "store"), *flags) as proxy:
-        launch(harness, settings_for("pi", proxy.url, MODEL), scenario, install(PI, CACHE), Path(name))
+        drive(harness, connected(harness, proxy.url, Path(name, "home")), scenario, install(PI, CACHE), Path(name))
         code = "".join(path.read_text() for path in Path(name).glob("project/cart.py"))
         return Path(name, "harness.log").read_text(), code, proxy.stop(), proxy.log()
 

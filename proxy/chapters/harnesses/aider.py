@@ -1,25 +1,26 @@
 """The aider pair programmer, which makes no tool calls."""
 
-import shlex
-
-from chapters.harnesses.base import PLACEHOLDER_KEY, REPLY_LIMIT, TIMEOUT_SECONDS, WINDOW, Harness, Setup, json_file
+from chapters.harnesses.base import REPLY_LIMIT, TIMEOUT_SECONDS, WINDOW, Harness, Setup, Target, json_file
 
 
-def _setup(root: str, model: str) -> Setup:
-    name = f"openai/{model}"
+def _setup(target: Target) -> Setup:
+    name = f"openai/{target.model}"
     metadata = {
         "litellm_provider": "openai",
         "mode": "chat",
         "max_input_tokens": WINDOW,
         "max_output_tokens": REPLY_LIMIT,
     }
+    model = ["--model", name, "--model-metadata-file", target.path("aider.json")]
+    # A .env file beats the real environment, but not these. LiteLLM prefers the second name, if the user has set it.
+    server = ["--openai-api-base", target.v1, "--set-env", f"OPENAI_BASE_URL={target.v1}"]
     limits = ["--max-chat-history-tokens", str(WINDOW), "--timeout", str(TIMEOUT_SECONDS)]
     # Left alone, the repo map would be sized from the declared window.
     repo_map = ["--map-tokens", "1024"]
     return Setup(
-        command=shlex.join(["aider", "--model", name, *limits, *repo_map]),
-        files={".aider.model.metadata.json": json_file({name: metadata})},
-        environment={"OPENAI_API_BASE": f"{root}/v1", "OPENAI_API_KEY": PLACEHOLDER_KEY},
+        command=("aider", *model, *server, *limits, *repo_map),
+        files={"aider.json": json_file({name: metadata})},
+        environment={"AIDER_OPENAI_API_KEY": target.key},
     )
 
 

@@ -1,12 +1,13 @@
 """The description of a harness, and the values that every harness's settings share.
 
 Every set-up does three things: it names the proxy as the model server, stops the harness from compacting a history
-that the proxy already bounds, and lets it wait out a slow prefill.
+that the proxy already bounds, and lets it wait out a slow prefill. It does them through flags,
+variables and files of its own, which the harness lays over the user's settings, so none of the user's files changes.
 """
 
 import json
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 # Harnesses compact, or shrink `max_tokens`, as their own estimate nears the window that they were told.
@@ -18,20 +19,42 @@ TIMEOUT_SECONDS = 24 * 60 * 60
 TIMEOUT_MS = TIMEOUT_SECONDS * 1000
 # Most harnesses refuse to start without a key. A server that checks none ignores it.
 PLACEHOLDER_KEY = "local"
+# For a harness that takes its key from a variable of our choosing. A name that began CHAPTERS_ would be a setting.
+KEY_VARIABLE = "API_KEY_FOR_CHAPTERS"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a harness is to reach: the proxy's URL without `/v1`, and a model. The set-up's files go in `folder`."""
+
+    root: str
+    model: str
+    folder: str
+    key: str = PLACEHOLDER_KEY
+
+    @property
+    def v1(self) -> str:
+        return f"{self.root}/v1"
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The shell command that starts a harness, and the files (by path from home) and variables that it needs."""
+    """The command that starts a harness, and the files (by name in the target's folder) and variables that it needs.
 
-    command: str
+    The key is never in the command, which other accounts can see.
+    """
+
+    command: tuple[str, ...]
     files: Mapping[str, str] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def shell(self) -> str:
-        """The variables and the command, for a POSIX shell."""
-        exports = [f"export {name}={shlex.quote(value)}" for name, value in self.environment.items()]
-        return "\n".join([*exports, self.command])
+        """The variables and the command, as one command for a POSIX shell. Nothing stays set afterwards."""
+        variables = [f"{name}={shlex.quote(value)}" for name, value in self.environment.items()]
+        return " \\\n".join([*variables, shlex.join(self.command)])
 
 
 @dataclass(frozen=True)
@@ -43,9 +66,13 @@ class Harness:
 
     name: str
     aliases: tuple[str, ...] = ()
-    # Makes the settings from the proxy's URL, without `/v1`, and the model's name. `chapters connect` offers a
-    # harness only if it has this.
-    setup: Callable[[str, str], Setup] | None = None
+    # Makes the settings that `connect` prints and `launch` applies. They offer a harness only if it has this.
+    setup: Callable[[Target], Setup] | None = None
+    # Where among the user's arguments the set-up's options go.
+    options_at: Callable[[Sequence[str]], int] = lambda arguments: 0
+    # Files and variables whose settings the set-up would put out of force. `launch` refuses if it finds one.
+    hides_files: tuple[str, ...] = ()
+    hides_variables: tuple[str, ...] = ()
 
     # The opening and closing of each block that it adds to a user's message. An opening starts a line, unless it
     # starts with a line break itself. An empty closing runs to the end of the message.
@@ -80,6 +107,11 @@ class Harness:
     summary_requests: tuple[str, ...] = ()
     # Words that it then puts around the summary, or before it if the summary stands as the model's reply.
     summary_frames: tuple[str, ...] = ()
+
+    def setup_for(self, target: Target) -> Setup:
+        if self.setup is None:
+            raise ValueError(f"{self.name} has no set-up")
+        return self.setup(target)
 
 
 def tag(name: str) -> tuple[str, str]:

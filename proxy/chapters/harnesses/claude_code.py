@@ -1,27 +1,35 @@
 """Claude Code."""
 
-from chapters.harnesses.base import PLACEHOLDER_KEY, TIMEOUT_MS, WINDOW, Harness, Setup, tag
+from chapters.harnesses.base import TIMEOUT_MS, WINDOW, Harness, Setup, Target, json_file, tag
+
+_CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY")
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
+    environment = {
+        "ANTHROPIC_BASE_URL": target.root,
+        "ANTHROPIC_AUTH_TOKEN": target.key,
+        # The user's own key is not for the model server, and their cloud would be called in place of the proxy.
+        "ANTHROPIC_API_KEY": "",
+        **{f"CLAUDE_CODE_USE_{cloud}": "" for cloud in _CLOUDS},
+        "ANTHROPIC_MODEL": target.model,
+        # Subagents and side requests ask for a model by tier.
+        **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": target.model for tier in ("OPUS", "SONNET", "HAIKU")},
+        "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
+        # Many chat templates refuse, or silently drop, a system message that follows a user's.
+        "CLAUDE_CODE_MODEL_CAPABILITIES": "-mid_conv_system",
+        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(WINDOW),
+        "DISABLE_AUTO_COMPACT": "1",
+        "API_TIMEOUT_MS": str(TIMEOUT_MS),
+        "API_FORCE_IDLE_TIMEOUT": "0",
+        "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": str(TIMEOUT_MS),
+        "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(TIMEOUT_MS),
+    }
+    # Given twice: `env` in the user's settings beats the real environment, and their own --settings replaces this one.
     return Setup(
-        command="claude",
-        environment={
-            "ANTHROPIC_BASE_URL": root,
-            "ANTHROPIC_AUTH_TOKEN": PLACEHOLDER_KEY,
-            "ANTHROPIC_MODEL": model,
-            # Subagents and side requests ask for a model by tier.
-            **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": model for tier in ("OPUS", "SONNET", "HAIKU")},
-            "CLAUDE_CODE_ATTRIBUTION_HEADER": "0",
-            # Many chat templates refuse, or silently drop, a system message that follows a user's.
-            "CLAUDE_CODE_MODEL_CAPABILITIES": "-mid_conv_system",
-            "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(WINDOW),
-            "DISABLE_AUTO_COMPACT": "1",
-            "API_TIMEOUT_MS": str(TIMEOUT_MS),
-            "API_FORCE_IDLE_TIMEOUT": "0",
-            "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": str(TIMEOUT_MS),
-            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(TIMEOUT_MS),
-        },
+        command=("claude", "--settings", target.path("claude.json")),
+        files={"claude.json": json_file({"env": environment, "apiKeyHelper": ""})},
+        environment=environment,
     )
 
 

@@ -1,23 +1,28 @@
 """Cline, and its fork Roo Code."""
 
-from chapters.harnesses.base import PLACEHOLDER_KEY, REPLY_LIMIT, TIMEOUT_MS, WINDOW, Harness, Setup, json_file, tag
+from chapters.harnesses.base import REPLY_LIMIT, TIMEOUT_MS, WINDOW, Harness, Setup, Target, json_file, tag
 
 _PROVIDER = "openai-compatible"
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
     settings = {
         "provider": _PROVIDER,
-        "baseUrl": f"{root}/v1",
-        "apiKey": PLACEHOLDER_KEY,
-        "model": model,
+        "baseUrl": target.v1,
+        "apiKey": target.key,
+        "model": target.model,
         "contextWindow": WINDOW,
         "maxTokens": REPLY_LIMIT,
         "timeout": TIMEOUT_MS,
     }
     entry = {"settings": settings, "updatedAt": "2027-01-01T00:00:00.000Z", "tokenSource": "manual"}
     providers = {"version": 1, "lastUsedProvider": _PROVIDER, "providers": {_PROVIDER: entry}}
-    return Setup(command="cline --compaction off", files={".cline/data/settings/providers.json": json_file(providers)})
+    return Setup(
+        command=("cline", "--compaction", "off"),
+        files={"cline.json": json_file(providers)},
+        # Left alone, Cline hands the work to a shared background process, which has its own settings.
+        environment={"CLINE_PROVIDER_SETTINGS_PATH": target.path("cline.json"), "CLINE_SESSION_BACKEND_MODE": "local"},
+    )
 
 
 HARNESS = Harness(

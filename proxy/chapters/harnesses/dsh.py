@@ -1,33 +1,33 @@
 """DeepSeek Harness."""
 
-from chapters.harnesses.base import PLACEHOLDER_KEY, REPLY_LIMIT, TIMEOUT_MS, WINDOW, Harness, Setup, quoted, tag
+from chapters.harnesses.base import KEY_VARIABLE, REPLY_LIMIT, TIMEOUT_MS, WINDOW, Harness, Setup, Target, quoted, tag
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
     # Only a large window stops dsh's compaction: with `auto: false` it ends up asking for one-token replies.
     # No setting here lifts its five-minute limit on total silence; the proxy's empty events get it past that.
     patch = f"""\
 - id: agent-default-model
   config:
     provider: chapters
-    model: {quoted(model)}
+    model: {quoted(target.model)}
 - id: llm-pi-ai
   config:
     providers:
       chapters:
         api: openai-completions
-        baseURL: {quoted(f"{root}/v1")}
-        apiKeyEnv: DSH_CHAPTERS_KEY
+        baseURL: {quoted(target.v1)}
+        apiKeyEnv: {KEY_VARIABLE}
         streamIdleTimeoutMs: {TIMEOUT_MS}
         models:
-          - id: {quoted(model)}
+          - id: {quoted(target.model)}
             contextWindow: {WINDOW}
             maxTokens: {REPLY_LIMIT}
 """
     return Setup(
-        command="dsh --patch ~/.dsh/chapters.yml --profile web",
-        files={".dsh/chapters.yml": patch},
-        environment={"DSH_CHAPTERS_KEY": PLACEHOLDER_KEY},
+        command=("dsh", "--patch", target.path("dsh.yml"), "--profile", "web"),
+        files={"dsh.yml": patch},
+        environment={KEY_VARIABLE: target.key},
     )
 
 

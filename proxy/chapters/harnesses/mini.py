@@ -1,18 +1,16 @@
 """The mini-swe-agent."""
 
-import shlex
-
-from chapters.harnesses.base import PLACEHOLDER_KEY, TIMEOUT_SECONDS, Harness, Setup
+from chapters.harnesses.base import TIMEOUT_SECONDS, Harness, Setup, Target
 
 
-def _setup(root: str, model: str) -> Setup:
-    # Any `-c` replaces the default configuration, so that is named again.
-    config = ["-c", "mini.yaml", "-c", f"model.model_kwargs.timeout={TIMEOUT_SECONDS}"]
+def _setup(target: Target) -> Setup:
+    # All are variables, since any `-c` would replace the user's own configuration.
     return Setup(
-        command=shlex.join(["mini", "--model", f"openai/{model}", *config]),
+        command=("mini", "--model", f"openai/{target.model}"),
         environment={
-            "OPENAI_API_BASE": f"{root}/v1",
-            "OPENAI_API_KEY": PLACEHOLDER_KEY,
+            "OPENAI_BASE_URL": target.v1,
+            "OPENAI_API_KEY": target.key,
+            "REQUEST_TIMEOUT": str(TIMEOUT_SECONDS),
             "MSWEA_CONFIGURED": "true",
             "MSWEA_COST_TRACKING": "ignore_errors",
         },

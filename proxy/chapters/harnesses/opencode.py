@@ -1,31 +1,31 @@
 """The opencode coding agent."""
 
-from chapters.harnesses.base import PLACEHOLDER_KEY, REPLY_LIMIT, WINDOW, Harness, Setup, json_file, tag
+import json
+
+from chapters.harnesses.base import REPLY_LIMIT, WINDOW, Harness, Setup, Target, tag
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {
-            "baseURL": f"{root}/v1",
-            "apiKey": PLACEHOLDER_KEY,
+            "baseURL": target.v1,
+            "apiKey": target.key,
             "timeout": False,
             "headerTimeout": False,
             "chunkTimeout": False,
         },
-        "models": {model: {"limit": {"context": WINDOW, "output": REPLY_LIMIT}}},
+        "models": {target.model: {"limit": {"context": WINDOW, "output": REPLY_LIMIT}}},
     }
-    config = {
-        "provider": {"chapters": provider},
-        "model": f"chapters/{model}",
-        "compaction": {"auto": False, "prune": False},
-    }
-    return Setup(command="opencode", files={".config/opencode/opencode.json": json_file(config)})
+    config = {"provider": {"chapters": provider}, "model": f"chapters/{target.model}", "compaction": {"prune": False}}
+    # This is merged over the user's files and the project's. A file in OPENCODE_CONFIG would lose to the latter.
+    return Setup(command=("opencode",), environment={"OPENCODE_CONFIG_CONTENT": json.dumps(config, ensure_ascii=False)})
 
 
 HARNESS = Harness(
     name="opencode",
     setup=_setup,
+    hides_variables=("OPENCODE_CONFIG_CONTENT",),
     blocks=(tag("system-reminder"),),
     instruction_marks=("AGENTS.md", "Instructions from:"),
     # Chat Completions has no place for an image in a result.

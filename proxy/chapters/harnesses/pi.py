@@ -1,23 +1,26 @@
 """The pi coding agent."""
 
-import shlex
-
-from chapters.harnesses.base import PLACEHOLDER_KEY, REPLY_LIMIT, WINDOW, Harness, Setup, json_file
+from chapters.harnesses.base import KEY_VARIABLE, REPLY_LIMIT, WINDOW, Harness, Setup, Target, json_file
 
 
-def _setup(root: str, model: str) -> Setup:
-    provider = {
-        "baseUrl": f"{root}/v1",
-        "api": "openai-completions",
-        "apiKey": PLACEHOLDER_KEY,
-        "models": [{"id": model, "contextWindow": WINDOW, "maxTokens": REPLY_LIMIT}],
+def _setup(target: Target) -> Setup:
+    # pi reads models.json and settings.json from the user's folder only, but an extension may be anywhere. The window
+    # stops compaction for this model alone, and the proxy's empty events get it past pi's limit on silence.
+    model = {
+        "id": target.model,
+        "name": target.model,
+        "reasoning": False,
+        "input": ["text"],
+        "cost": {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0},
+        "contextWindow": WINDOW,
+        "maxTokens": REPLY_LIMIT,
     }
+    provider = {"baseUrl": target.v1, "api": "openai-completions", "apiKey": f"${KEY_VARIABLE}", "models": [model]}
+    extension = f'export default (pi) => pi.registerProvider("chapters", {json_file(provider).rstrip()});\n'
     return Setup(
-        command=shlex.join(["pi", "--provider", "chapters", "--model", model]),
-        files={
-            ".pi/agent/models.json": json_file({"providers": {"chapters": provider}}),
-            ".pi/agent/settings.json": json_file({"compaction": {"enabled": False}, "httpIdleTimeoutMs": 0}),
-        },
+        command=("pi", "--extension", target.path("pi.js"), "--provider", "chapters", "--model", target.model),
+        files={"pi.js": extension},
+        environment={KEY_VARIABLE: target.key},
     )
 
 

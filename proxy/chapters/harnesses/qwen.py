@@ -1,21 +1,24 @@
 """Qwen Code."""
 
-from chapters.harnesses.base import PLACEHOLDER_KEY, TIMEOUT_MS, WINDOW, Harness, Setup, json_file, tag
+from chapters.harnesses.base import KEY_VARIABLE, TIMEOUT_MS, WINDOW, Harness, Setup, Target, json_file, tag
+
+_SYSTEM_FOLDERS = ("/etc/qwen-code", "/Library/Application Support/QwenCode", "C:/ProgramData/qwen-code")
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
+    # A provider of the user's that has this model would beat any flag, and only the system's settings beat theirs.
+    limits = {"contextWindowSize": WINDOW, "timeout": TIMEOUT_MS}
+    model = {"id": target.model, "baseUrl": target.v1, "envKey": KEY_VARIABLE, "generationConfig": limits}
     settings = {
-        "security": {"auth": {"selectedType": "openai"}},
-        "model": {"generationConfig": {"contextWindowSize": WINDOW, "timeout": TIMEOUT_MS}},
+        "modelProviders": {"openai": [model]},
         "context": {"clearContextOnIdle": {"toolResultsTotalCharsThreshold": -1, "toolResultsThresholdMinutes": -1}},
     }
     return Setup(
-        command="qwen",
-        files={".qwen/settings.json": json_file(settings)},
+        command=("qwen", "--auth-type", "openai", "--model", target.model),
+        files={"qwen.json": json_file(settings)},
         environment={
-            "OPENAI_BASE_URL": f"{root}/v1",
-            "OPENAI_API_KEY": PLACEHOLDER_KEY,
-            "OPENAI_MODEL": model,
+            "QWEN_CODE_SYSTEM_SETTINGS_PATH": target.path("qwen.json"),
+            KEY_VARIABLE: target.key,
             "QWEN_STREAM_IDLE_TIMEOUT_MS": "0",
             "QWEN_STREAM_MAX_LIFETIME_MS": "0",
         },
@@ -26,6 +29,10 @@ HARNESS = Harness(
     name="qwen",
     aliases=("qwen-code",),
     setup=_setup,
+    hides_files=tuple(
+        f"{folder}/{name}.json" for folder in _SYSTEM_FOLDERS for name in ("settings", "system-defaults")
+    ),
+    hides_variables=("QWEN_CODE_SYSTEM_SETTINGS_PATH",),
     blocks=(tag("system-reminder"),),
     instruction_marks=("QWEN.md",),
     # Qwen's chat templates wrap a result in this, and so do clients that imitate them.

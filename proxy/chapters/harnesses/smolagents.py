@@ -1,14 +1,14 @@
 """Hugging Face's smolagents, whose model acts by writing Python."""
 
-import shlex
-
-from chapters.harnesses.base import PLACEHOLDER_KEY, Harness, Setup
+from chapters.harnesses.base import Harness, Setup, Target
 
 
-def _setup(root: str, model: str) -> Setup:
+def _setup(target: Target) -> Setup:
     # It never compacts, and its command has no setting for the `openai` client's ten-minute time-out.
-    server = ["--api-base", f"{root}/v1", "--api-key", PLACEHOLDER_KEY]
-    return Setup(command=shlex.join(["smolagent", "--model-type", "OpenAIModel", "--model-id", model, *server]))
+    return Setup(
+        command=("smolagent", "--model-type", "OpenAIModel", "--model-id", target.model, "--api-base", target.v1),
+        environment={"FIREWORKS_API_KEY": target.key},  # the one that it reads for any server of this type
+    )
 
 
 HARNESS = Harness(

@@ -29,6 +29,16 @@ def announce(store: Store, address: str) -> None:
         connection.execute("INSERT OR REPLACE INTO meta VALUES ('address', ?)", [address])
 
 
+def is_healthy(address: str) -> bool:
+    """Whether a proxy answers there, whichever store it keeps."""
+    try:
+        with closing(HTTPConnection(urlsplit(address).netloc, timeout=2)) as connection:
+            connection.request("GET", HEALTH_PATH)
+            return bool(codec.loads(connection.getresponse().read(1000)) == HEALTHY)
+    except (OSError, HTTPException, ValueError):
+        return False
+
+
 def state(store: Store) -> Json | None:
     """The live state of the store's own proxy, with its `address`. None if it is down."""
     row, own = store.one("SELECT value FROM meta WHERE name = 'address'"), token.read(store)

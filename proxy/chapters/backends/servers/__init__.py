@@ -30,7 +30,7 @@ async def discover(api: Api, before: Server | None = None) -> Server:
     server = await LlamaCpp.from_props(api)
     if server:
         return server
-    models = await _listed(api)
+    models = await listed_models(api)
     if not api.prefix and _is_llama_swap(models):
         return await _behind_llama_swap(api, models)
     for kind in KINDS:
@@ -42,16 +42,23 @@ async def discover(api: Api, before: Server | None = None) -> Server:
 
 async def model_at_hand(api: Api, may_load: bool) -> str | None:
     """A model to ask about when none is named. One that is not in memory must be the only one, and needs `may_load`."""
-    models = await _listed(api)
-    loaded: list[str] | None = [] if _is_llama_swap(models) else None
-    for kind in KINDS:
-        if loaded is None:
-            loaded = await kind.loaded(api)
+    models = await listed_models(api)
+    loaded = await loaded_models(api, models)
     is_any_right = loaded is None or (may_load and len(models) == 1)
     return next(iter(loaded or (models if is_any_right else ())), None)
 
 
-async def _listed(api: Api) -> dict[str, Json]:
+async def loaded_models(api: Api, models: Mapping[str, Json]) -> list[str] | None:
+    """The models known to be in memory, if the server loads whichever it is asked about. Else None."""
+    loaded: list[str] | None = [] if _is_llama_swap(models) else None
+    for kind in KINDS:
+        if loaded is None:
+            loaded = await kind.loaded(api)
+    return loaded
+
+
+async def listed_models(api: Api) -> dict[str, Json]:
+    """What /v1/models lists, by id."""
     return {str(card.get("id")): card for card in objects_at(await api.probe("/v1/models"), "data")}
 
 

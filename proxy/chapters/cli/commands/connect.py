@@ -1,21 +1,24 @@
 """`chapters connect`: print a harness's settings."""
 
-import dataclasses
-import json
+import shlex
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 
-from chapters.harnesses import HARNESSES
-from chapters.harnesses.base import PLACEHOLDER_KEY, Setup
+from chapters.cli import output
+from chapters.cli.harnesses import EPILOG, checked_model, harness_named, project_root
+from chapters.cli.options import with_settings
+from chapters.harnesses.base import PLACEHOLDER_KEY, Setup, Target
+from chapters.settings import Settings
+from chapters.usage import live
 
-NAMES = tuple(harness.name for harness in HARNESSES if harness.setup)
-_SETUPS = {name: harness.setup for harness in HARNESSES for name in (harness.name, *harness.aliases)}
+FOLDER = ".config/chapters"  # from home
 
 
-@click.command("connect", epilog=f"HARNESS is one of: {', '.join(NAMES)}.")
+@click.command("connect", epilog=EPILOG)
 @click.argument("harness")
-@click.option("--url", metavar="URL", default="http://127.0.0.1:8484", show_default=True, help="The proxy's address.")
+@click.option("--url", metavar="URL", help="The proxy's address.  [default: the settings' host, port and project]")
 @click.option(
     "--model",
     metavar="NAME",
@@ -24,29 +27,22 @@ _SETUPS = {name: harness.setup for harness in HARNESSES for name in (harness.nam
     help="The model's name on the server. A single-model llama-server accepts any.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the settings as JSON.")
-def command(harness: str, url: str, model: str, as_json: bool) -> None:
+@with_settings
+def command(settings: Settings, harness: str, url: str | None, model: str, as_json: bool) -> None:
     """Print the settings that point HARNESS at the proxy.
 
-    They also stop the harness's own compaction and time-outs. No file is changed.
+    They also stop the harness's own compaction and time-outs. No file is changed. `chapters launch` applies the same
+    settings for one run.
     """
-    try:
-        setup = settings_for(harness, url, model)
-    except ValueError as error:
-        raise click.UsageError(str(error)) from None
-    click.echo(json.dumps(dataclasses.asdict(setup), indent=2) if as_json else _instructions(setup))
-
-
-def settings_for(harness: str, base_url: str, model: str) -> Setup:
-    """The set-up for `harness` to reach `model` through the proxy at `base_url` (with or without `/v1`).
-
-    Raises `ValueError`, with a message for the user, if one of the three is unusable.
-    """
-    build = _SETUPS.get(harness.lower())
-    if build is None:
-        raise ValueError(f"Unknown harness {harness!r}; choose from {', '.join(NAMES)}.")
-    if not model.strip() or not model.isprintable() or model.startswith("-"):
-        raise ValueError(f"{model!r} is not a model name; give the name that the model server uses.")
-    return build(_root(base_url), model)
+    chosen = harness_named(harness)
+    own = project_root(live.address_of(settings.host, settings.port), settings.project)
+    root = own if url is None else _root(url)
+    setup = chosen.setup_for(Target(root, checked_model(model), str(Path.home() / FOLDER)))
+    if as_json:
+        files = {f"{FOLDER}/{name}": content for name, content in setup.files.items()}
+        output.print_json({"command": shlex.join(setup.command), "files": files, "environment": setup.environment})
+    else:
+        click.echo(_instructions(setup))
 
 
 def _root(url: str) -> str:
@@ -55,17 +51,14 @@ def _root(url: str) -> str:
         parts = urlsplit(url)
         reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        raise ValueError(problem) from None
+        raise click.UsageError(problem) from None
     if not reachable or not url.isprintable() or any(character in url for character in " ?#"):
-        raise ValueError(problem)
+        raise click.UsageError(problem)
     return url.rstrip("/").removesuffix("/v1")
 
 
 def _instructions(setup: Setup) -> str:
-    sections = [
-        f"# Save as ~/{path}, or merge into that file if you have one:\n{content.rstrip()}"
-        for path, content in setup.files.items()
-    ]
+    sections = [f"# Save as ~/{FOLDER}/{name}:\n{content.rstrip()}" for name, content in setup.files.items()]
     sections.append(f"# Run:\n{setup.shell()}")
-    sections.append(f'# If the model server needs an API key, put it in place of the key "{PLACEHOLDER_KEY}".')
+    sections.append(f'# If the proxy or the server needs an API key, put it in place of the key "{PLACEHOLDER_KEY}".')
     return "\n\n".join(sections)

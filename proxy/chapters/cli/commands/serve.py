@@ -27,13 +27,17 @@ from chapters.settings import Settings
     help="Text that may differ in a replay: ready, a ready mask's name or a regular expression.",
 )
 @click.option("--shadow", is_flag=True, default=None, help="Forward requests unchanged, and only report.")
+@click.option("--while-launched", is_flag=True, hidden=True, help="Stop once no `chapters launch` is running.")
 @with_settings
-def command(settings: Settings) -> None:
+def command(settings: Settings, while_launched: bool) -> None:
     """Run the proxy."""
     from chapters.http.run import serve  # not at the top, so that --help need not load the server
+    from chapters.launch import lease
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
     logging.getLogger("chapters").setLevel(logging.INFO)
+    if while_launched:
+        lease.stop_when_free(settings.store_path)
     try:
         serve(settings)
     except ChaptersError as error:  # logged, so that a service which cannot start leaves dated lines too
