@@ -18,6 +18,7 @@ import pytest
 from chapters.features import importing
 from chapters.features.sharing import link, state
 from chapters.features.sharing.sync import Synced, sync
+from chapters.features.transcripts import reader
 from chapters.recall.references import load_past
 from chapters.recall.tool import Recall
 from chapters.settings import Settings
@@ -44,10 +45,9 @@ class Machine:
 
     def hold(self, messages: list[Json], key: str = "local", project: str = PROJECT, **settings: int) -> str:
         """Store a conversation, all of it in chapters."""
-        file = BytesIO(json.dumps(messages).encode())
-        file.name = "transcript"
+        [transcript] = reader.read(Path("transcript"), BytesIO(json.dumps(messages).encode()))
         chosen = Settings(project=project, **settings)
-        return importing.add(self.store, chosen, importing.read(file), self.store.owner(key)).conversation
+        return importing.add(self.store, chosen, transcript, self.store.owner(key)).conversation
 
     def join(self, url: object, token: str = "", keys: tuple[str, ...] = ()) -> Self:
         link.create(self.store, PROJECT, str(url), token, [self.store.owner(key) for key in keys])

@@ -1,11 +1,13 @@
+import gzip
 import json
-from io import BytesIO
+import re
 
 import pytest
+from click.testing import CliRunner
 
-from chapters.errors import ChaptersError
-from chapters.features.importing import read
+from chapters.cli import main
 from tests.features.support import work
+from tests.features.transcripts.logs import FILES
 from tests.support.chat import SYSTEM, steps, user
 from tests.support.proxy import Proxy
 
@@ -53,25 +55,18 @@ def test_it_goes_to_the_only_key_or_to_the_one_named(importing, here):
     assert "second" not in here.ask("ann", query="import")
 
 
-@pytest.mark.parametrize(
-    ("data", "reason"),
-    [
-        ('[{"role": "user"', "line 1"),
-        ('{"role": "user"}\n{"role": "user"}\n{"role": }', "line 3"),
-        ('{"choices": []}', "no list of messages"),
-        ('[{"role": "user", "content": "Hi"}, {"content": "no role"}]', "in m2"),
-        ('[{"role": "user", "text": "Hi"}]', "m1 has no 'content'"),
-        ('[{"role": "assistant", "content": [{"type": "tool_use", "id": "a"}]}]', "'tool_use' block"),
-        ("\n", "is empty"),
-        (json.dumps([SYSTEM]), "no messages after"),
-        ('{"kind": "chapters-export", "format": 2}', "format 1"),
-        ('{"kind": "chapters-export", "format": 1}', "incomplete"),
-    ],
-)
-def test_a_bad_file_is_refused(data, reason):
-    (file := BytesIO(data.encode())).name = "transcript.json"
-    with pytest.raises(ChaptersError, match=reason):
-        read(file)
+@pytest.mark.parametrize("kind", FILES)
+def test_a_harnesss_log_can_be_searched_and_importing_it_again_adds_nothing(importing, store, kind):
+    first, again = (json.loads(importing(data).stdout) for data in (FILES[kind], gzip.compress(FILES[kind].encode())))
+    assert (first["messages"], first) == (5, again)
+    assert Proxy("", store).cli("search", "alpha").stdout == f"{first['conversation']}/m3:1: alpha\n"
+
+
+def test_several_files_and_standard_input_go_in_together(tmp_path, store):
+    (tmp_path / "pi.jsonl").write_text(FILES["pi"] + '{"type": "mes', encoding="utf-8")
+    done = CliRunner().invoke(main, ["import", str(tmp_path / "pi.jsonl"), "-", "--store", store], input=FILES["codex"])
+    assert re.findall(r"5 messages in 1 chapter from (.+)\.", done.stdout) == ["pi.jsonl", "standard input"]
+    assert done.stderr == "pi.jsonl: Line 8 breaks off, so it is left out.\n"
 
 
 def test_a_refusal_makes_no_store(importing, store):

@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from chapters.cli import main
 from chapters.dialects.chat import read_message
-from chapters.testing import transcript
+from chapters.features.transcripts import reader
 from chapters.testing.visibility import Share, Visibility
+from tests.features.transcripts.logs import FILES
 from tests.support.chat import SYSTEM, TOOLS, Harness, call, log_text, recalls, result, says, step, steps, user
 from tests.support.dialects import PATHS
 from tests.tapes.record import TAPES
@@ -83,6 +84,47 @@ def test_the_table_totals_several_files_and_says_that_times_are_modelled(saved, 
     assert "modelled" in lines[-1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "lacks", "tokens"),
+    [
+        ("claude-code", "system prompt or tool schemas", 10_400),
+        ("pi", "system prompt or tool schemas", 1400),
+        ("codex", "tool schemas", 4300),
+        ("cline", "tool schemas", 2100),
+    ],
+)
+def test_filler_takes_the_room_of_a_header_that_was_not_saved(tmp_path, kind, lacks, tokens):
+    (log := tmp_path / "log").write_text(FILES[kind], encoding="utf-8")
+    usual = bench(log, "--json")
+    [score], [bare] = json.loads(usual.stdout)["scores"], scores(log, "--header-tokens", 0)
+    assert score["prompt_tokens"] - bare["prompt_tokens"] == pytest.approx(2 * tokens, abs=10)
+    assert usual.stderr.splitlines() == [
+        f"log: It has no {lacks}, so {tokens:,} tokens of filler stand in (--header-tokens).",
+        "log: Its images and other attachments are not played.",
+    ]
+
+
+def test_a_whole_request_is_played_with_nothing_assumed(saved):
+    assert not bench(saved(HISTORY[:3]), "--header-tokens", 9000).stderr
+
+
+def test_an_export_plays_like_the_requests_that_made_it(model, start_proxy, saved, tmp_path):
+    history, proxy = [*HISTORY[:2], *steps(2)], start_proxy(model.url)
+    with Harness(proxy.url, model) as harness:
+        harness.play(history)
+    [conversation] = json.loads(proxy.cli("list", "--json").stdout)
+    (tmp_path / "export").write_text(proxy.cli("export", conversation["id"]).stdout)
+    [exported], [sent] = scores(tmp_path / "export"), scores(saved(history))
+    assert exported["prompt_tokens"] == sent["prompt_tokens"]
+
+
+def test_a_file_with_no_reply_does_not_stop_the_others(saved, tmp_path):
+    (tmp_path / "unanswered").write_text(json.dumps([user("Hi")]))
+    done = bench(tmp_path / "unanswered", saved(HISTORY[:3]), "--json")
+    assert [score["transcript"] for score in json.loads(done.stdout)["scores"]] == ["run.json"]
+    assert "unanswered: It has no reply to a request" in done.stderr
+
+
 @pytest.mark.llama(window=4096)
 def test_a_real_server_gives_its_own_counts(llama, saved):
     [score] = scores(saved([*HISTORY[:2], *steps(7, lines=30), says()]), "--upstream", llama.url)
@@ -102,7 +144,7 @@ def test_a_tape_gives_back_the_conversation_across_continuations(model, start_pr
         harness.ask(history[:-2], history[-2])
         harness.ask(history, recalls(ref="m3"), says("All is well."))
     assert "continued" in proxy.log()
-    main_line, title = transcript.load(tmp_path / "tape")
+    main_line, title = reader.load(tmp_path / "tape")
     assert [message.text for message in main_line.messages] == [*(m["content"] for m in history[1:]), "All is well."]
     assert (len(title.messages), len(main_line.header.tools)) == (2, len(TOOLS))
 
@@ -112,12 +154,12 @@ def test_a_tape_gives_back_whole_results_and_no_commands(model, start_proxy, tmp
     with Harness(start_proxy(model.url, "--record", tmp_path / "tape").url, model) as harness:
         receipt = harness.play(history)[-1].message
         harness.ask([*history, receipt, user("Thanks.")])
-    [found] = transcript.load(tmp_path / "tape")
+    [found] = reader.load(tmp_path / "tape")
     assert [message.text for message in found.messages] == [*(m["content"] for m in history[1:-1]), "Thanks.", "Done."]
 
 
 def test_a_version_1_tape_gives_back_its_conversation_across_continuations():
-    [found] = transcript.load(TAPES.parent / "tests/formats/v1/tiny-agent.tape")
+    [found] = reader.load(TAPES.parent / "tests/formats/v1/tiny-agent.tape")
     assert [message.role for message in found.messages[:22]] == ["user", *["assistant", "tool"] * 10, "assistant"]
 
 
@@ -135,7 +177,7 @@ def test_an_edit_counts_as_seen_only_while_its_text_is_in_view():
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (b"role,content\n", "neither a tape nor"),
+        (b"role,content\n", "line 1 is not JSON"),
         (b'{"messages": [{"role": 7}]}', "'role' must be a string"),
         (b'[{"role": "user", "content": "Hi"}]', "nothing to play"),
         (gzip.compress(b"[]" * 100, mtime=0)[:-9], "Cannot read"),

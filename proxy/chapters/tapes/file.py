@@ -24,7 +24,12 @@ def is_tape(data: bytes) -> bool:
 
 
 def read(path: Path) -> list[Exchange]:
-    decoder, version = _opened(path, _bytes_of(path))
+    return decode(path, _bytes_of(path))
+
+
+def decode(path: Path, data: bytes) -> list[Exchange]:
+    """The exchanges in a tape's bytes. `path` only names it in errors."""
+    decoder, version = _opened(path, data)
     exchanges: list[Exchange] = []
     try:
         for exchange in decoder.exchanges(version):

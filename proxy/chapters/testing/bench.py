@@ -8,10 +8,10 @@ import msgspec
 
 from chapters.conversation.message import Message
 from chapters.dialects.chat import read_message, write_message
+from chapters.features.transcripts.transcript import Transcript
 from chapters.settings import Settings
 from chapters.testing.simulator import Real, Simulated
 from chapters.testing.stage import THINKING_SECONDS, staged
-from chapters.testing.transcript import Transcript
 from chapters.testing.visibility import Share, Visibility
 from chapters.window.reasons import Reason
 from chapters.window.speed import Speeds

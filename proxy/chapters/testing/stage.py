@@ -16,12 +16,12 @@ from chapters.dialects import DIALECTS
 from chapters.dialects.base import Prompt
 from chapters.dialects.chat import prompt_fields
 from chapters.errors import ChaptersError, ServerError
+from chapters.features.transcripts.transcript import Transcript
 from chapters.headers import JSON_TYPE, Headers, bearer
 from chapters.http.run import running
 from chapters.settings import Settings
 from chapters.store.database import Store
 from chapters.testing.simulator import Scripted
-from chapters.testing.transcript import Transcript
 from chapters.usage import report
 from chapters.usage.report import RequestStats
 

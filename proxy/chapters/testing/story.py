@@ -8,7 +8,7 @@ from importlib.resources import files
 from chapters import codec
 from chapters.conversation.message import Message, PromptHeader, Tool, ToolCall
 from chapters.dialects.chat import write_message, write_tool
-from chapters.testing.transcript import Transcript
+from chapters.features.transcripts.transcript import Transcript
 from chapters.window.wording import RECALL_TOOL
 
 SEED = "58213-heron"

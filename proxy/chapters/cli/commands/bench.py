@@ -1,5 +1,6 @@
 import os
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,14 +16,15 @@ if TYPE_CHECKING:
 
 _COSTS = ">requests", ">task s", ">wait s", ">worst s", ">cached", ">continued"
 _COLUMNS = *_COSTS, ">edits", ">paths", ">whole", "transcript"
-_RATE, _DEPTH = click.FloatRange(0.01, 1e9), click.IntRange(1)
+_RATE, _DEPTH, _SIZE = click.FloatRange(0.01, 1e9), click.IntRange(1), click.IntRange(0, 1_000_000)
 
 
 @click.command("bench")
-@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @click.option("--preset", "presets", metavar="NAME", multiple=True, help="Repeat it to compare presets.")
 @click.option("--config", "configs", metavar="FILE", multiple=True, help="Repeat it to compare files of settings.")
 @click.option("--window", metavar="N", help="The simulated window, or a cap on a real one.  [default: 32768]")
+@click.option("--header-tokens", type=_SIZE, metavar="N", help="Room for a system prompt or tools that a file lacks.")
 @click.option("--prefill-rate", type=_RATE, metavar="N", help="Tokens read a second.  [default: as measured, or 100]")
 @click.option("--decode-rate", type=_RATE, metavar="N", help="Tokens written a second.  [default: as measured, or 10]")
 @click.option("--prefill-halved-at", type=_DEPTH, metavar="N", help="The depth at which reading is half as fast.")
@@ -37,6 +39,7 @@ def command(
     presets: tuple[str, ...],
     configs: tuple[str, ...],
     window: str | None,
+    header_tokens: int | None,
     prefill_rate: float | None,
     decode_rate: float | None,
     prefill_halved_at: int | None,
@@ -47,19 +50,21 @@ def command(
     api_key: str,
     as_json: bool,
 ) -> None:
-    """Play your own transcripts or tapes through the proxy, to choose settings."""
+    """Play your own sessions, transcripts or tapes through the proxy, to see what it would do."""
     import asyncio
 
     from rich.console import Console
     from rich.progress import Progress
 
-    from chapters.testing import bench, machines, transcript
+    from chapters.features.transcripts import reader
+    from chapters.testing import bench, casting, machines
 
     choices, flags = {}, {"window": window, "upstream": upstream, "store": store}
     for config, preset in product(configs or [None], presets or [None]):
         chosen = settings.load({"config": config, "preset": preset} | flags, os.environ)
         choices[" ".join(filter(None, [config, preset])) or chosen.preset] = chosen
-    transcripts = [each for path in files for each in transcript.load(path)]
+    tell = partial(output.print_line, err=True)
+    transcripts = casting.playable(reader.read_all(files, tell), header_tokens, tell)
     reading, writing = machines.Given(prefill_rate, prefill_halved_at), machines.Given(decode_rate, decode_halved_at)
     machine = machines.choose(next(iter(choices.values())), model, reading, writing, bool(upstream))
     setup = bench.Bench(bool(upstream), machine.speeds, model or "local", api_key)
