@@ -8,7 +8,7 @@ import json
 
 ELSEWHERE = "http://elsewhere.invalid"
 PREFERENCE = "Quenya"
-MODEL = "local-model"
+MODEL = "local"  # as the scripted server lists it
 
 _V1 = f"{ELSEWHERE}/v1"
 _PI_PROVIDER = {"baseUrl": _V1, "api": "openai-completions", "apiKey": "own", "models": [{"id": MODEL}]}
@@ -55,6 +55,11 @@ _CLINE_PROVIDER = {
     "tokenSource": "manual",
 }
 _CLINE = {"version": 1, "lastUsedProvider": "openai-compatible", "providers": {"openai-compatible": _CLINE_PROVIDER}}
+_DSH_PROVIDER = {"api": "openai-completions", "baseURL": _V1, "apiKeyEnv": "HOME", "models": [{"id": "own-model"}]}
+_DSH = {
+    "agent-default-model": {"provider": "own", "model": "own-model"},
+    "llm-pi-ai": {"providers": {"own": _DSH_PROVIDER}},
+}
 _DOTENV = f"OPENAI_API_BASE={_V1}\nOPENAI_BASE_URL={_V1}\nOPENAI_API_KEY=own-key\n"
 
 FILES = {
@@ -66,6 +71,7 @@ FILES = {
     "claude": {".claude/settings.json": json.dumps(_CLAUDE)},
     "opencode": {".config/opencode/opencode.json": json.dumps(_OPENCODE), "own.md": f"Answer in {PREFERENCE}.\n"},
     "qwen": {".qwen/settings.json": json.dumps(_QWEN), ".qwen/OWN.md": f"Answer in {PREFERENCE}.\n"},
+    "dsh": {".dsh/settings.yaml": json.dumps(_DSH), ".dsh/AGENTS.md": f"Answer in {PREFERENCE}.\n"},
     "aider": {".aider.conf.yml": f"model: openai/own-model\nchat-language: {PREFERENCE}\n", ".env": _DOTENV},
     "mini": {".config/mini-swe-agent/.env": f"{_DOTENV}MSWEA_MODEL_NAME=openai/own-model\n"},
     "cline": {".cline/data/settings/providers.json": json.dumps(_CLINE)},

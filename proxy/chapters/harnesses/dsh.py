@@ -6,8 +6,11 @@ from chapters.harnesses.base import KEY_VARIABLE, REPLY_LIMIT, TIMEOUT_MS, WINDO
 def _setup(target: Target) -> Setup:
     # Only a large window stops dsh's compaction: with `auto: false` it ends up asking for one-token replies.
     # No setting here lifts its five-minute limit on total silence; the proxy's empty events get it past that.
+    # A model saved in the user's settings would beat the default, so that one plugin is kept from seeing them.
     patch = f"""\
 - id: agent-default-model
+  isolate:
+    settings: true
   config:
     provider: chapters
     model: {quoted(target.model)}
