@@ -154,6 +154,8 @@ def test_a_proxy_that_was_running_is_used_and_left_running(desk, proxy, tmp_path
             desk.launch("mini", CHAPTERS_UPSTREAM=other.url)
         )
     assert "keeps another store" in refusal(desk.launch(f"--port={proxy.port}", f"--store={tmp_path / 'b'}", "mini"))
+    live.announce(Store(desk.store), f"http://127.0.0.1:{desk.port}")  # as a second proxy that came and went would
+    assert f"through {proxy.url}" in finish(desk.launch(f"--port={proxy.port}", "mini"))
     assert live.is_healthy(proxy.url) and not desk.has_proxy()
 
 

@@ -5,6 +5,7 @@ it has gone, so a launch never joins a proxy that is stopping. The system frees 
 """
 
 import signal
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from filelock import ReadWriteLock, Timeout
 
-from chapters.errors import ChaptersError
+from chapters.errors import ChaptersError, StoreError
 from chapters.store.database import DATABASE
 
 _FILE = f"{DATABASE}-launches"  # a name that the .gitignore of every store covers
@@ -23,11 +24,13 @@ _POLL = 0.2  # seconds
 
 @contextmanager
 def held(store: Path) -> Iterator[None]:
-    lock = ReadWriteLock(store / _FILE)
     try:
+        lock = ReadWriteLock(store / _FILE)
         lock.acquire_read(_PATIENCE)
     except Timeout:
         raise ChaptersError("The proxy of an earlier launch is still finishing a reply. Try again soon.") from None
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"Cannot lock {store / _FILE}: {error}") from error
     try:
         yield
     finally:

@@ -35,6 +35,10 @@ class Request:
     candidates: Sequence[str]
     model: str
 
+    @property
+    def address(self) -> str:
+        return live.address_of(self.settings.host, self.settings.port)
+
 
 @dataclass(frozen=True)
 class Proxy:
@@ -50,7 +54,7 @@ def provided(store: Store, request: Request) -> Iterator[Proxy]:
     """A proxy that lasts at least as long as this block. One that `chapters serve` started is never stopped."""
     with lease.held(store.root):
         with FileLock(store.root / f"{DATABASE}-launching", mode=0o600):  # of two launches at once, one starts it
-            state = live.state(store)
+            state = live.state(store, request.address) or live.state(store)
             proxy = _joined(state, request) if state else _started(store, request)
         yield proxy
 
@@ -67,10 +71,9 @@ def _joined(state: Json, request: Request) -> Proxy:
 
 def _started(store: Store, request: Request) -> Proxy:
     settings = request.settings
-    address = live.address_of(settings.host, settings.port)
-    if live.is_healthy(address):
+    if live.is_healthy(request.address):
         raise ChaptersError(
-            f"The proxy at {address} keeps another store than {store.root}. "
+            f"The proxy at {request.address} keeps another store than {store.root}. "
             "Give its --store to use it, or another --port to start a second one."
         )
     upstream = asyncio.run(find_server(request.candidates, request.model)) if request.candidates else settings.upstream

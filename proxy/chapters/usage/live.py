@@ -39,18 +39,19 @@ def is_healthy(address: str) -> bool:
         return False
 
 
-def state(store: Store) -> Json | None:
-    """The live state of the store's own proxy, with its `address`. None if it is down."""
-    row, own = store.one("SELECT value FROM meta WHERE name = 'address'"), token.read(store)
-    if not (row and own):
+def state(store: Store, address: str = "") -> Json | None:
+    """The live state of the store's own proxy, with its `address`: this one, or the last announced. None if down."""
+    announced, own = store.one("SELECT value FROM meta WHERE name = 'address'"), token.read(store)
+    address = address or (announced[0] if announced else "")
+    if not (address and own):
         return None
     try:
-        with closing(HTTPConnection(urlsplit(row[0]).netloc, timeout=2)) as connection:
+        with closing(HTTPConnection(urlsplit(address).netloc, timeout=2)) as connection:
             if not _proves_itself(connection, own):
                 return None
             connection.request("GET", STATE_PATH, headers={"authorization": f"Bearer {own.secret}"})
             answer = codec.loads(connection.getresponse().read())
-        return {"address": row[0], **answer} if store.root.samefile(answer["store"]) else None
+        return {"address": address, **answer} if store.root.samefile(answer["store"]) else None
     except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return None
 
