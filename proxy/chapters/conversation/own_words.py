@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from chapters.conversation import markup, text_calls
+from chapters.conversation import activity, markup, text_calls
 from chapters.conversation.markup import Element
 from chapters.conversation.message import ToolCall
 from chapters.harnesses import HARNESSES
@@ -24,6 +24,7 @@ _LOOKING_UP = re.compile(r"search|query|fetch|look|find|grep|retriev|doc|wiki|we
 _RULER = re.compile(r"^[-=*#_]{3,}.*$", re.M)
 _RELAYED = [re.compile(pattern, re.S) for harness in HARNESSES for pattern in harness.relayed_patterns]
 _FOLLOW_UPS = [re.compile(pattern, re.S) for harness in HARNESSES for pattern in harness.follow_up_patterns]
+_FRAMED = {name for harness in HARNESSES for name in harness.framed_tools}
 _EMPTIED = ">…</"
 _LARGE_ATTACHMENT = 4000  # characters
 _LONGEST_GUESSED_ANSWER = 400
@@ -80,7 +81,7 @@ def in_result(call: ToolCall | None, text: str, wraps: bool) -> str:
         return tagged or (text.strip() if asks_user(call) else "")
     if call and len(text) <= _LONGEST_GUESSED_ANSWER and _is_question(call):
         return text.strip()
-    label = markup.label_of(text) if wraps else ""
+    label = markup.label_of(text) if wraps and call and _is_framed(call) else ""
     first = next(markup.elements(text[len(label) : _REACH]), None) if label else None
     if first and not first.start and _SPEECH_TAG.fullmatch(first.name):  # a call that was refused, with a reason
         return first.content.strip()
@@ -90,6 +91,11 @@ def in_result(call: ToolCall | None, text: str, wraps: bool) -> str:
 def relayed(text: str) -> str:
     """The user's words in a text that is known to be the harness's own, such as its refusal of a call."""
     return _first_match(_RELAYED, text)
+
+
+def _is_framed(call: ToolCall) -> bool:
+    """Whether the harness writes the start of the result. A file that is read could copy any refusal exactly."""
+    return call.name in _FRAMED or bool(activity.action_of(call).edits)
 
 
 def _is_question(call: ToolCall) -> bool:

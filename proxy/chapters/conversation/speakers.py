@@ -144,7 +144,9 @@ class _Reader:
         text = habits.without_status(message.text)
         answers = _split(text, calls)
         parts = answers or _named_in_label(text)
-        said = (own_words.in_result(one.call, text[one.start : one.end], known.wraps) for one in parts)
+        # Tags are trusted in the first part only, since the output there could hold the label of the next.
+        trusted = parts[:1] if known.wraps else parts
+        said = (own_words.in_result(one.call, text[one.start : one.end], known.wraps) for one in trusted)
         words = "\n".join(filter(None, said))
         only_answers = not any(own_words.ends_turn(one.call) for one in parts)
         frame = markup.frame_of(text)

@@ -95,6 +95,8 @@ class Harness:
     relayed_patterns: tuple[str, ...] = ()
     # The same for the result of a call that ended the turn.
     follow_up_patterns: tuple[str, ...] = ()
+    # Tools whose result always opens with the harness's own words, so that no file or page can write its start.
+    framed_tools: tuple[str, ...] = ()
     # How an old tool result begins once the harness has cleared it.
     cleared_results: tuple[str, ...] = ()
     # Patterns for the start of a result that stands in for a file that was read before.

@@ -31,5 +31,6 @@ HARNESS = Harness(
     blocks=(tag("environment_details"),),
     status_blocks=(tag("environment_details"),),
     notices=("[ERROR] You did not use a tool in your previous response",),
+    framed_tools=("execute_command", "write_to_file", "replace_in_file", "apply_diff"),
     output_patterns=(r"\[\w+( for [^\n]{1,300})?\] Result:",),
 )
