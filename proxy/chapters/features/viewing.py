@@ -9,7 +9,6 @@ from chapters.recall import tool as recall
 from chapters.store import catalog, lineage, requests
 from chapters.store.database import Store
 from chapters.store.views import Views
-from chapters.usage import report
 from chapters.window.view import Entry, Form
 
 _OWN_TOOLS = {tool.name: tool for tool in (recall.TOOL, table.TOOL)}
@@ -32,12 +31,12 @@ def of_request(store: Store, request: int, project: str) -> Json:
 
 def latest(store: Store, conversation: str) -> Json:
     """The view of a conversation's latest request that has one."""
-    last = report.latest(store, 1, "conversation = ? AND view IN (SELECT id FROM views)", [conversation])
-    if not last:
+    last = requests.last_with_view(store, conversation)
+    if last is None:
         raise ChaptersError(
             f"No view is stored for {conversation}. It was imported, or ran in shadow mode, or never reached the model."
         )
-    return of_request(store, last[0].id or 0, "")
+    return of_request(store, last, "")
 
 
 def as_text(view: Json) -> str:

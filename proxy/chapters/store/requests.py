@@ -34,6 +34,13 @@ def view_of(store: Store, request: int) -> RequestView | None:
     return RequestView(**row) if row else None
 
 
+def last_with_view(store: Store, conversation: str) -> int | None:
+    """Return the id of a conversation's latest request whose view is stored."""
+    query = "SELECT max(r.id) FROM requests r JOIN views v ON v.id = view WHERE r.conversation = ?"
+    request: int | None = store.one(query, [conversation])[0]
+    return request
+
+
 def last_counted(store: Store, conversation: str, model: str) -> CountedPrompt | None:
     """Return a conversation's latest prompt to this model whose tokens the server counted."""
     query = """SELECT view, prompt, r.length, key, v.length AS admitted FROM requests r JOIN views v ON v.id = view
