@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import msgspec
 import platformdirs
 
+from chapters import ages
 from chapters.errors import ChaptersError
 
 FORMAT = 1
@@ -28,6 +29,8 @@ _ALLOWED = {
     "allowed_origins": (rf"[a-z][a-z0-9+.-]*://{_HOST}", "http://localhost:5173"),
     "allowed_hosts": (_HOST, "chapters or chapters:8484"),
 }
+
+_LEAST_AGE = 3600  # seconds; a shorter age could remove a conversation between two of its turns
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Tokens = Annotated[int, msgspec.Meta(ge=100)]
@@ -45,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     allowed_hosts: tuple[str, ...] = ()
     store: str = platformdirs.user_data_dir("chapters", appauthor=False)
     project: str = ""
+    prune_after: str = ""
     shadow: bool = False
 
     window: Annotated[int, msgspec.Meta(ge=512)] | None = None
@@ -187,6 +191,8 @@ def _check(settings: Settings) -> None:
         for entry in getattr(settings, name):
             if not re.fullmatch(pattern, entry):
                 raise ChaptersError(f"{entry!r} in {name} must be like {example}: lower case, no wildcard, no last /.")
+    if settings.prune_after and (ages.seconds(settings.prune_after) or 0) < _LEAST_AGE:
+        raise ChaptersError(f"prune_after is {settings.prune_after[:40]!r}. Give {ages.EXAMPLE}, of an hour or more.")
     if settings.record and settings.replay:
         raise ChaptersError("Give record or replay, not both. To extend a tape, replay it with on_miss = 'record'.")
 

@@ -1,4 +1,4 @@
-"""`forget` and `prune` beside a busy proxy: `python -m tests.benchmarks.forget [MEGABYTES ...]`.
+"""`forget`, `prune` and `prune_after` in a busy proxy: `python -m tests.benchmarks.forget [MEGABYTES ...]`.
 
 The store is `big_store`'s, padded to each size with conversations of long, random results. Two clients keep sending
 requests, and a third searches. After each removal, every file of the store is read for what should be gone.
@@ -7,6 +7,7 @@ requests, and a third searches. After each removal, every file of the store is r
 import base64
 import itertools
 import random
+import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -14,7 +15,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from chapters.conversation.identity import Scope
@@ -72,39 +74,68 @@ def found(root: Path, marks: list[bytes]) -> int:
     return sum(any(mark in content for content in contents) for mark in marks)
 
 
-def measure(root: Path, megabytes: int) -> None:
-    names = big_store.build(root, MESSAGES)
-    pad(Store(root), megabytes)
+@contextmanager
+def busy(proxy: Proxy) -> Iterator[tuple[list[float], list[int]]]:
+    """The seconds that each request takes, and the statuses of those that fail."""
+    stop, waits, failures = threading.Event(), [], []
+    threads = [threading.Thread(target=converse, args=[proxy.url, stop, waits, failures]) for _ in range(2)]
+    threads.append(threading.Thread(target=search, args=[proxy, stop]))
+    for thread in threads:
+        thread.start()
+    try:
+        yield waits, failures
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def described(waits: list[float], failures: list[int]) -> str:
+    times = f"median {statistics.median(waits):.2f} s, slowest {max(waits):.2f} s"
+    return f"{len(waits)} requests, {times}, {len(failures)} failed"
+
+
+def measure_commands(root: Path, names: list[str]) -> None:
     commands = [(["forget", name], [name]) for name in names[:TRIES]]
     commands.append((["prune", "--older-than", "0s", "--project", big_store.PROJECTS[3]], names[3::4]))
     commands.append((["prune", "--older-than", "0s", "--project", "padding"], []))
-    stop, waits, failures = threading.Event(), [], []
-    with ModelServer(window=65_536) as model, Proxy(model.url, root) as proxy:
-        threads = [threading.Thread(target=converse, args=[proxy.url, stop, waits, failures]) for _ in range(2)]
-        threads.append(threading.Thread(target=search, args=[proxy, stop]))
-        for thread in threads:
-            thread.start()
-        try:
-            time.sleep(3)
-            print(f"{megabytes} MB; before: median {statistics.median(waits):.2f} s, slowest {max(waits):.2f} s")
-            for words, gone in commands:
-                marks = fingerprints(root, gone)
-                before, first, began = found(root, marks), len(waits), time.monotonic()
-                subprocess.run(
-                    [*CHAPTERS, *words, "--store", str(root)], env=proxy.env, check=True, capture_output=True
-                )
-                seconds = time.monotonic() - began
-                time.sleep(0.5)
-                slowest = f"slowest of {len(waits) - first} requests {max(waits[first:]):.2f} s, {len(failures)} failed"
-                print(f"  {words[0]} {words[-1]}: {seconds:.1f} s; {slowest}; {found(root, marks)} of {before} left")
-        finally:
-            stop.set()
-            for thread in threads:
-                thread.join()
-    print(f"  integrity: {Store(root).one('PRAGMA integrity_check')[0]}")
+    with ModelServer(window=65_536) as model, Proxy(model.url, root) as proxy, busy(proxy) as (waits, failures):
+        time.sleep(5)
+        print(f"  before: {described(waits, failures)}")
+        for words, gone in commands:
+            marks = fingerprints(root, gone)
+            before, first, began = found(root, marks), len(waits), time.monotonic()
+            subprocess.run([*CHAPTERS, *words, "--store", str(root)], env=proxy.env, check=True, capture_output=True)
+            seconds = time.monotonic() - began
+            time.sleep(0.5)
+            meanwhile = described(waits[first:], failures)
+            print(f"  {words[0]} {words[-1]}: {seconds:.1f} s; {meanwhile}; {found(root, marks)} of {before} left")
+
+
+def measure_setting(root: Path) -> None:
+    with closing(sqlite3.connect(root / "store.db")) as connection, connection:
+        connection.execute("UPDATE conversations SET updated = 0 WHERE project = 'padding'")
+    env = {"CHAPTERS_PRUNE_AFTER": "30d"}
+    with ModelServer(window=65_536) as model, Proxy(model.url, root, env=env) as proxy, busy(proxy) as meanwhile:
+        began = time.monotonic()
+        while "Prun" not in proxy.log():
+            time.sleep(0.5)
+        assert "Pruned" in proxy.log(), proxy.log()[-2000:]
+        print(f"  prune_after: {time.monotonic() - began:.1f} s; {described(*meanwhile)}")
+
+
+def measure(folder: Path, megabytes: int) -> None:
+    root, copy = folder / "store", folder / "copy"
+    names = big_store.build(root, MESSAGES)
+    pad(Store(root), megabytes)
+    shutil.copytree(root, copy)
+    print(f"{megabytes} MB")
+    measure_setting(copy)
+    measure_commands(root, names)
+    print(f"  integrity: {[Store(each).one('PRAGMA integrity_check')[0] for each in (root, copy)]}")
 
 
 if __name__ == "__main__":
     for size in map(int, sys.argv[1:] or (100, 500)):
         with tempfile.TemporaryDirectory() as folder:
-            measure(Path(folder, "store"), size)
+            measure(Path(folder), size)

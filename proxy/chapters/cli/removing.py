@@ -21,6 +21,7 @@ def remove(
     yes: bool,
     as_json: bool,
     even_if_none: bool = False,
+    idle_since: float | None = None,
 ) -> None:
     """Confirm a removal and carry it out. `store` is read-only, and is opened for writing only after that."""
     from chapters.features.forgetting import forget
@@ -35,7 +36,7 @@ def remove(
     if chosen and not (dry_run or yes) and output.can_ask():
         click.confirm(f"Remove {_amount(outcome)} for good?", abort=True, err=True)
     if not dry_run and (chosen or even_if_none):
-        outcome = forget(Store(store.root), chosen)
+        outcome = forget(Store(store.root), chosen, idle_since)
     if as_json:
         output.print_json({"dry_run": dry_run, **asdict(outcome)})
         return

@@ -8,12 +8,12 @@ The caller holds the write lock, with the log empty. This runs in a process of i
 every POSIX lock that its process has on it, SQLite's among them.
 """
 
+import mmap
 import os
 import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 _HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}  # by the first byte of each kind of b-tree page
 _LOCK_OFFSET = 1 << 30  # of the page that SQLite uses only for locking, and that Windows lets no one read
@@ -22,8 +22,9 @@ _MOST_PAGES = 1 << 25
 
 
 def zero_unused(path: Path) -> None:
-    with path.open("r+b", buffering=0) as file:
-        for offset, page in _pages(file):
+    """Writers wait for this, so the file is mapped: of most pages in a large store, only the first byte is needed."""
+    with path.open("r+b", buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for offset, page in _tree_pages(content):
             start, end = _gap(page)
             if page.count(0, start, end) < end - start:
                 file.seek(offset + start)
@@ -31,23 +32,19 @@ def zero_unused(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _pages(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Every page with its offset, but for the first, which holds only the schema."""
-    header, length = file.read(100), file.seek(0, os.SEEK_END)
-    size = int.from_bytes(header[16:18])
-    has_pointer_maps = any(header[52:56])  # auto_vacuum's pages, which could pass for b-tree pages
-    if size < 512 or has_pointer_maps or length // size >= _MOST_PAGES:
+def _tree_pages(content: mmap.mmap) -> Iterator[tuple[int, bytes]]:
+    """Every b-tree page with its offset, but for the first, which holds only the schema."""
+    size = int.from_bytes(content[16:18])
+    has_pointer_maps = any(content[52:56])  # auto_vacuum's pages, which could pass for b-tree pages
+    if size < 512 or has_pointer_maps or len(content) // size >= _MOST_PAGES:
         sys.exit("its pages are not laid out as the proxy makes them")
-    for offset in range(size, length, size):
-        if offset != _LOCK_OFFSET:
-            file.seek(offset)
-            yield offset, file.read(size)
+    for offset in range(size, len(content), size):
+        if offset != _LOCK_OFFSET and content[offset] in _HEADER_SIZES:
+            yield offset, content[offset : offset + size]
 
 
 def _gap(page: bytes) -> tuple[int, int]:
-    """Where a b-tree page's unallocated bytes start and end. Any other page has none."""
-    if page[0] not in _HEADER_SIZES:
-        return 0, 0
+    """Where a b-tree page's unallocated bytes start and end."""
     cells, content = struct.unpack_from(">HH", page, 3)
     start = _HEADER_SIZES[page[0]] + 2 * cells
     return (start, content) if start <= content <= len(page) else (0, 0)

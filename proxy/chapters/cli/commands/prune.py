@@ -24,8 +24,9 @@ def command(settings: Settings, older_than: str | None, dry_run: bool, yes: bool
     from chapters.store.database import Store
 
     store = Store(settings.store_path, readonly=True)
-    old = [] if older_than is None else catalog.prunable(store, time.time() - _seconds(older_than), settings.project)
-    remove(store, old, dry_run, yes, as_json, even_if_none=older_than is None)
+    moment = None if older_than is None else time.time() - _seconds(older_than)
+    old = [] if moment is None else catalog.prunable(store, moment, settings.project)
+    remove(store, old, dry_run, yes, as_json, even_if_none=moment is None, idle_since=moment)
 
 
 def _seconds(age: str) -> float:
