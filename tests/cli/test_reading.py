@@ -168,8 +168,10 @@ def test_verify_finds_damage_in_the_database(copy, damage, says):
 
 
 def test_verify_finds_overwritten_pages(copy):
+    with closing(sqlite3.connect(copy / "store.db")) as connection:
+        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'views'").fetchone()
     with (copy / "store.db").open("r+b") as file:
-        file.seek((copy / "store.db").stat().st_size // 2 // 4096 * 4096)
+        file.seek((page - 1) * 4096)
         file.write(b"\xff" * 4096 * 3)
     assert not report(copy, "verify", status=1)["ok"]
 

@@ -9,6 +9,7 @@ import zlib
 
 import httpx
 import pytest
+import zstandard
 
 from chapters.errors import ChaptersError
 from chapters.features import describing, enrichment, forgetting, searching
@@ -21,7 +22,7 @@ from tests.support.chat import SYSTEM, Harness, result, says, step, steps, user
 from tests.support.model import ModelServer, fails
 from tests.support.process import wait_until
 from tests.support.proxy import Proxy
-from tests.support.store import artifact_files, requests
+from tests.support.store import requests, sha256
 
 SEES = says("It is yellow.")
 TEXT = "A checkout form with a turquoise button."
@@ -113,11 +114,12 @@ def test_a_bad_image_fails_alone_and_a_failing_server_marks_none(here, model):
     assert [outcome.title for outcome in outcomes] == [None, TEXT]
 
 
-def test_a_link_and_an_altered_file_are_not_sent(here, model):
+def test_a_link_and_an_altered_image_are_not_sent(here, model):
     part, data = picture(1)
     hold(here, part, {"type": "image_url", "image_url": {"url": f"{model.url}/picture.png"}})
-    next(file for file in artifact_files(here.store.root) if file.read_bytes() == data).write_bytes(b"altered")
-    assert ["does not match its hash" in outcome.failure for outcome in describe(here, model)] == [True]
+    with here.store.transaction() as connection:
+        connection.execute("UPDATE blobs SET data = ? WHERE sha = ?", [zstandard.compress(b"altered"), sha256(data)])
+    assert ["missing or altered" in outcome.failure for outcome in describe(here, model)] == [True]
     assert model.generations == []
 
 

@@ -18,8 +18,8 @@ def long_history(count: int = 30) -> list[Json]:
     return [*START, *step(0), *step(1, log_text(1, needle=NEEDLE)), *steps(count - 2, start=2)]
 
 
-def picture(seed: int) -> tuple[Json, bytes]:
-    data = random.Random(seed).randbytes(3000)
+def picture(seed: int, size: int = 3000) -> tuple[Json, bytes]:
+    data = random.Random(seed).randbytes(size)
     return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(data).decode()}"}}, data
 
 

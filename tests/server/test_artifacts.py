@@ -7,7 +7,7 @@ import pytest
 
 from tests.server.story import NEEDLE, START, TASK, picture, toc_of
 from tests.support.chat import SYSTEM, call, log_text, result, says, step, steps, user
-from tests.support.store import artifact_files, chapter_files, sha256
+from tests.support.store import artifact_files, chapter_files, sha256, stored_images
 
 HUGE = log_text("huge", 3000, NEEDLE)
 
@@ -115,7 +115,7 @@ def test_an_image_that_leaves_the_view_stays_in_the_store(harness, store):
     part, data = picture(1)
     history = [SYSTEM, user([{"type": "text", "text": "See this."}, part]), says("Seen."), user(TASK), *steps(20)]
     assert "base64" not in json.dumps(harness.ask(history).prompt)
-    assert data in [path.read_bytes() for path in artifact_files(store)]
+    assert stored_images(store) == [data]
     assert sha256(data) in chapter_files(store)[0].body
     handle = harness.recall(history, ref="m1")
     assert all(fact in handle for fact in ("image/png", "3,000 bytes", sha256(data)[:12]))

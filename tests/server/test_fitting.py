@@ -5,7 +5,7 @@ import pytest
 from tests.server.story import picture
 from tests.support.chat import SYSTEM, log_text, result, says, step, steps, user
 from tests.support.model import fails
-from tests.support.store import artifact_files
+from tests.support.store import stored_images
 from tests.support.template import RefusalError
 
 FACT, QUESTION = "Die Garantie der Wärmepumpe gilt 17 Jahre.", "Wie lange gilt die Garantie der Wärmepumpe?"
@@ -101,7 +101,7 @@ def test_of_too_many_pictures_as_many_as_fit_are_shown_and_the_rest_are_named(ha
     shown = len(pictures_in(outcome.prompt))
     assert outcome.ok
     assert 9 <= shown < 20
-    assert outcome.prompt_text.count("is not shown") == len(artifact_files(store)) == 20 - shown
+    assert outcome.prompt_text.count("is not shown") == len(stored_images(store)) == 20 - shown
     assert len(model.overflows) == 1
 
 
@@ -126,7 +126,7 @@ def test_when_the_server_limits_pictures_the_older_ones_leave(harness, model, st
     taken = [one for n, (part, _) in enumerate(shots) for one in (step(n)[0], result(f"call{n}", [part]))]
     last = harness.play([SYSTEM, user("Watch the screen."), *taken])[-1]
     assert pictures_in(last.prompt) == [part for part, _ in shots[-2:]]
-    assert {path.read_bytes() for path in artifact_files(store)} == {data for _, data in shots[:-2]}
+    assert set(stored_images(store)) == {data for _, data in shots[:-2]}
     assert sum(visit.status == 400 for visit in model.generations) == 1
 
 

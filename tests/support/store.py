@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+import zstandard
 
 from tests.support.template import Json
 
@@ -42,6 +43,11 @@ def artifact_files(store: Path) -> list[Path]:
     return sorted(store.glob("artifacts/*/[0-9a-f]*"))
 
 
+def stored_images(store: Path) -> list[bytes]:
+    query = "SELECT data FROM blobs WHERE sha IN (SELECT sha FROM artifacts WHERE mime GLOB 'image/*')"
+    return [zstandard.decompress(row["data"]) for row in rows(store, query)]
+
+
 def chapter_files(store: Path) -> list[ChapterFile]:
     found = []
     for path in store.glob("chapters/*/*.md"):
@@ -59,7 +65,8 @@ def assert_citations_hold(store: Path) -> None:
     for row in rows(store, "SELECT path, sha FROM chapters"):
         assert sha256((store / row["path"]).read_bytes()) == row["sha"]
     present = {path.name for path in artifact_files(store) if sha256(path.read_bytes()) == path.name}
-    assert {row["sha"] for row in rows(store, "SELECT sha FROM artifacts")} <= present
+    assert {row["sha"] for row in rows(store, "SELECT sha FROM artifacts WHERE has_file")} <= present
+    assert not rows(store, "SELECT sha FROM artifacts WHERE sha NOT IN (SELECT sha FROM blobs)")
     for chapter in chapter_files(store):
         assert set(re.findall(r"artifacts/\w\w/(\w{64})", chapter.body)) <= present
     assert not rows(store, "SELECT id FROM views WHERE chapter NOT IN (SELECT id FROM chapters) AND chapter NOT NULL")

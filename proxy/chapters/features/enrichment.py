@@ -20,11 +20,10 @@ from chapters.features import describing, labelling
 from chapters.headers import JSON_TYPE, bearer
 from chapters.search import notes
 from chapters.settings import Settings
-from chapters.store import artifacts, chapters, descriptions, enrichments, portable, requests
+from chapters.store import artifacts, blobs, chapters, descriptions, enrichments, portable, requests
 from chapters.store.database import Store
 from chapters.store.descriptions import Image
 from chapters.window import captions
-from chapters.window.view import artifact_path
 
 # A server may have one cache for all requests, and does not say. So it is left alone until no conversation is live.
 LIVE_SECONDS = 30 * 60
@@ -145,15 +144,12 @@ class Enricher:
 
     async def _look_at(self, image: Image, model: str) -> tuple[str, str]:
         """The name that the model gives itself, and its description."""
-        path = artifact_path(image.sha)
-        if not await asyncio.to_thread(artifacts.is_intact, self._store, path, image.sha):
-            raise ChaptersError(_ALTERED)
+        data = await asyncio.to_thread(blobs.get, self._store, image.sha)
         server = await self._server(model)
         if model not in self._blindness:
             self._blindness[model] = await self._test_sight(server, model)
         if self._blindness[model]:
             raise ChaptersError(f"The model cannot see: {self._blindness[model]}")
-        data = await asyncio.to_thread((self._store.root / path).read_bytes)
         name, answer = await self._ask(server, await asyncio.to_thread(describing.request, data, image.mime, model))
         return name, describing.accepted(answer)
 

@@ -17,7 +17,7 @@ from chapters.store.labels import Labels
 from chapters.window import captions
 from chapters.window.view import Chapter
 
-_ARTIFACT = re.compile(r"(?:artifact[ :]*|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
+_ARTIFACT = re.compile(r"(?:artifact[ :]*|sha256:|.*artifacts/\w\w/)?([0-9a-f]{8,64})")
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _artifact(past: Past, sha: str) -> Target | None:
     if stored is None:
         return None
     if stored.mime != "text/plain":
-        about = f"{stored.mime}, {stored.size:,} bytes: not text. The store has it as {stored.path}."
+        about = f"{stored.mime}, {stored.size:,} bytes: not text."
         about = f"{about} {past.image_captions.get(stored.sha, '')}".rstrip()
         return Target(past.prefix + sha, file=redact(about) if past.redacted else about, binary=stored)
     text, warning = _file(past.store, stored.path, stored.sha)
@@ -154,7 +154,7 @@ def _artifact(past: Past, sha: str) -> Target | None:
 
 
 def _media(past: Past, sha: str) -> Target | None:
-    """Find an image that has no file yet. It is cited by its hash from the start, and stored as it leaves the view."""
+    """Find an image that is still in view. Its hash is cited from the start, before it becomes an artifact."""
     for number, message in enumerate(past.history.messages, 1):
         for media in message.media:
             if media.sha.startswith(sha):

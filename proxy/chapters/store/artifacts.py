@@ -1,4 +1,4 @@
-"""Oversized content, in files named by its SHA-256."""
+"""Oversized content and images, under their SHA-256."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,13 +31,13 @@ def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
     waiting = iter(artifacts)
     while batch := [(artifact, artifact.data()) for artifact in islice(waiting, _BATCH)]:
         with store.transaction_for(history.conversation) as connection:
-            missing = {one.path: data for one, data in batch if not (store.root / one.path).exists()}
+            missing = {one.path: data for one, data in batch if one.has_file and not (store.root / one.path).exists()}
             if missing:
                 store.write_files(missing)  # a damaged one is left for `verify` to report
             for artifact, data in batch:
                 blobs.put(store, data, artifact.sha)
                 row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
-                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)", row)
+                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?, ?)", [*row, artifact.has_file])
 
 
 def find(store: Store, history: History, prefix: str) -> Stored | None:

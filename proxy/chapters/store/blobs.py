@@ -1,7 +1,10 @@
 """Content that is stored once, however often it is sent."""
 
+import base64
+import re
 import sqlite3
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +14,8 @@ from chapters import codec
 from chapters.store.database import Store
 
 _LONG = 8192  # characters from which a string gets a blob of its own
+_DATA_URL = re.compile(r"data:.{0,200}?;base64,")
+_BARE_BASE64 = (["data"], ["source"])  # the last step of the path at which an API or a view has it without a URL
 
 
 class _ThreadState(threading.local):
@@ -38,11 +43,15 @@ class Packed:
 
 
 def pack(encoded: bytes) -> Packed:
-    """Compress JSON as `[value, [[path, sha], ...]]`, with each long string taken out of the value at `path`."""
+    """Compress JSON as `[value, [[path, sha], ...]]`, with each long string taken out of the value at `path`.
+
+    A place with a third member holds base64, and that member is the text before it. Its blob is the decoded bytes,
+    which is what an artifact's is too, so an image is stored once.
+    """
     if len(encoded) < _LONG:
         return Packed(_compress(b"[%b,[]]" % encoded))
     blobs: dict[str, bytes] = {}
-    places: list[tuple[list[Any], str]] = []
+    places: list[list[Any]] = []
 
     def hoist(value: Any, path: list[Any]) -> Any:
         if isinstance(value, dict):
@@ -51,10 +60,11 @@ def pack(encoded: bytes) -> Packed:
             return [hoist(item, [*path, index]) for index, item in enumerate(value)]
         if not isinstance(value, str) or len(value) < _LONG:
             return value
-        data = codec.encode(value)
+        encoded_file = _as_file(value, path)
+        data = encoded_file[1] if encoded_file else codec.encode(value)
         sha = codec.sha256(data)
-        places.append((path, sha))
-        blobs[sha] = _compress(data)
+        places.append([path, sha, encoded_file[0]] if encoded_file else [path, sha])
+        blobs[sha] = blobs.get(sha) or _compress(data)
         return None
 
     value = hoist(codec.loads(encoded), [])
@@ -63,11 +73,12 @@ def pack(encoded: bytes) -> Packed:
 
 def unpack(store: Store, body: bytes) -> Any:
     value, places = codec.loads(_decompress(store, body))
-    for (*path, last), sha in places:
+    for (*path, last), sha, *prefix in places:
         holder = value
         for step in path:
             holder = holder[step]
-        holder[last] = codec.decode(get(store, sha))
+        data = get(store, sha)
+        holder[last] = prefix[0] + base64.b64encode(data).decode() if prefix else codec.decode(data)
     return value
 
 
@@ -84,6 +95,18 @@ def get(store: Store, sha: str) -> bytes:
     if data is None or codec.sha256(data) != sha:
         raise store.damaged(f"blob {sha[:12]} is missing or altered")
     return data
+
+
+def _as_file(text: str, path: list[Any]) -> tuple[str, bytes] | None:
+    """The text before a file's base64, and its bytes. None unless encoding those would give the very same text."""
+    url = _DATA_URL.match(text)
+    if url or path[-1:] in _BARE_BASE64:
+        prefix = url[0] if url else ""
+        with suppress(ValueError):
+            data = base64.b64decode(text[len(prefix) :])
+            if base64.b64encode(data).decode() == text[len(prefix) :]:
+                return prefix, data
+    return None
 
 
 def _compress(data: bytes) -> bytes:

@@ -11,7 +11,9 @@ from chapters.window.quoting import fenced
 from chapters.window.segmentation import INLINE_TOKENS
 from chapters.window.view import Artifact, Chapter
 
-FORMAT = 1
+FORMAT = 2
+# Where a citation leads, as a pattern whose group is the hash.
+TARGET = r"\((?:\.\./\.\./artifacts/\w\w/|sha256:)([0-9a-f]{64})\)"
 
 
 def chapter_body(messages: Sequence[Message], chapter: Chapter) -> tuple[str, list[Artifact]]:
@@ -48,4 +50,5 @@ def with_frontmatter(fields: Json, body: str) -> bytes:
 
 def _citation(artifact: Artifact) -> str:
     size = f"{artifact.content.count(chr(10)) + 1:,} lines" if isinstance(artifact.content, str) else artifact.mime
-    return f"[Artifact {artifact.id}, {size}](../../{artifact.path})"
+    target = f"../../{artifact.path}" if artifact.has_file else f"sha256:{artifact.sha}"
+    return f"[Artifact {artifact.id}, {size}]({target})"

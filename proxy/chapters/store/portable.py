@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.message import artifact_id
 from chapters.redaction import Redactor
-from chapters.store import blobs, chapters, frontmatter, labels
+from chapters.store import blobs, chapters, frontmatter, labels, markdown
 from chapters.store.database import Store
 from chapters.store.labels import Labels
 from chapters.window.view import Chapter, artifact_path
 
 LARGEST = 8 << 20  # bytes in a file that is shared
-CITATION = re.compile(r"^\[Artifact \w{12}, ([^\]\n]*)\]\(\.\./\.\./artifacts/\w\w/([0-9a-f]{64})\)$", re.M)
+CITATION = re.compile(rf"^\[Artifact \w{{12}}, ([^\]\n]*)\]{markdown.TARGET}$", re.M)
 
 _CITATION_OR_HASH = re.compile(rf"{CITATION.pattern}|\b[0-9a-f]{{12}}(?:[0-9a-f]{{52}})?\b", re.M)
 _QUOTED_FRONTMATTER = re.compile(r"(?<=sha256: )[0-9a-f]{64}(?=\n.{0,12}---)")

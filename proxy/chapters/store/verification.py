@@ -15,7 +15,7 @@ from chapters.window.view import artifact_path
 
 INDEX = "search index"
 
-_CITATION = re.compile(r"\]\(\.\./\.\./artifacts/\w\w/([0-9a-f]{64})\)$", re.M)
+_CITATION = re.compile(rf"\]{markdown.TARGET}$", re.M)
 _UNREADABLE = (StoreError, ValueError, LookupError, TypeError, StopIteration)
 _NO_ROW = "NOT EXISTS (SELECT 1 FROM"
 # What is wrong, and the query for the places where it is.
@@ -133,9 +133,12 @@ def _views(store: Store) -> Iterator[Problem]:
 
 
 def _files(store: Store) -> Iterator[Problem]:
-    stored = {row[0] for row in store.all("SELECT sha FROM artifacts")}
-    for sha in sorted(stored):
-        yield from _file(store, artifact_path(sha), sha, _copy(store, sha))
+    stored: dict[str, bool] = dict(map(tuple, store.all("SELECT sha, max(has_file) FROM artifacts GROUP BY sha")))
+    for sha, has_file in stored.items():
+        if has_file:
+            yield from _file(store, artifact_path(sha), sha, _copy(store, sha))
+        elif _copy(store, sha) is None:
+            yield Problem(f"artifact {sha[:12]}", "its bytes are missing or altered")
     for (sha,) in store.all("SELECT sha FROM rules"):
         yield from _file(store, rule_path(sha), sha, _copy(store, sha))
     for row in store.all("SELECT * FROM chapters"):
@@ -143,7 +146,7 @@ def _files(store: Store) -> Iterator[Problem]:
             yield Problem(row["path"], "its labels are unreadable, or are another chapter's")
         data = _copy(store, row["sha"])
         yield from _file(store, row["path"], row["sha"], data)
-        unknown = set(_CITATION.findall(codec.decode(data or b""))) - stored
+        unknown = set(_CITATION.findall(codec.decode(data or b""))) - stored.keys()
         if unknown:
             for sha in unknown & _really_cited(store, row, unknown):
                 yield Problem(row["path"], f"it cites artifact {sha[:12]}, which is missing")

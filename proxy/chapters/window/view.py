@@ -29,7 +29,7 @@ class Form(StrEnum):
 
 @dataclass(frozen=True)
 class Artifact:
-    """Content of message `number` that is kept in a file of its own."""
+    """Content of message `number` that is kept under its own hash."""
 
     number: int
     content: str | Media
@@ -48,6 +48,11 @@ class Artifact:
     @property
     def mime(self) -> str:
         return "text/plain" if isinstance(self.content, str) else self.content.mime
+
+    @property
+    def has_file(self) -> bool:
+        """Text is copied to a file, where people can search it. An image is too large to be kept twice."""
+        return self.mime == "text/plain"
 
     @property
     def path(self) -> str:
