@@ -103,6 +103,15 @@ NAMES = Settings.__struct_fields__
 
 def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Settings:
     """`flags` holds None for each flag that was not given; its `config` names the file."""
+    settings = _from_values(chosen(flags, environment))
+    for name in ("on_miss", "replay_pace"):
+        if flags.get(name) is not None and not settings.replay:
+            raise ChaptersError(f"--{name.replace('_', '-')} does nothing without --replay TAPE.")
+    return settings
+
+
+def chosen(flags: Mapping[str, object], environment: Mapping[str, str]) -> dict[str, Any]:
+    """The values that the user has set, even to their defaults."""
     given = {name: value for name, value in flags.items() if value is not None}
     variables = {
         name.removeprefix("CHAPTERS_").lower(): value
@@ -116,11 +125,7 @@ def load(flags: Mapping[str, object], environment: Mapping[str, str]) -> Setting
     values = {name: _convert(name, value, f"{name} in {path}") for name, value in _read(path).items()}
     values |= {name: _convert(name, value, f"CHAPTERS_{name.upper()}") for name, value in variables.items()}
     values |= {name: _convert(name, value, f"--{name.replace('_', '-')}") for name, value in given.items()}
-    settings = _from_values(values)
-    for name in ("on_miss", "replay_pace"):
-        if name in given and not settings.replay:
-            raise ChaptersError(f"--{name.replace('_', '-')} does nothing without --replay TAPE.")
-    return settings
+    return values
 
 
 def validated(settings: Settings) -> Settings:

@@ -153,6 +153,8 @@ def test_a_proxy_that_was_running_is_used_and_left_running(desk, proxy, tmp_path
         assert f"in front of {desk.upstream}, not {other.url}" in refusal(
             desk.launch("mini", CHAPTERS_UPSTREAM=other.url)
         )
+    # Naming the default is naming a server. It is only compared, and never called.
+    assert "not http://127.0.0.1:8080" in refusal(desk.launch("mini", CHAPTERS_UPSTREAM="http://127.0.0.1:8080"))
     assert "keeps another store" in refusal(desk.launch(f"--port={proxy.port}", f"--store={tmp_path / 'b'}", "mini"))
     live.announce(Store(desk.store), f"http://127.0.0.1:{desk.port}")  # as a second proxy that came and went would
     assert f"through {proxy.url}" in finish(desk.launch(f"--port={proxy.port}", "mini"))

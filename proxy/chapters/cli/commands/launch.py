@@ -1,6 +1,7 @@
 """`chapters launch`: run a harness through the proxy, with nothing to set up."""
 
 import asyncio
+import os
 import time
 
 import click
@@ -10,7 +11,7 @@ from chapters.cli.harnesses import EPILOG, checked_model, harness_named, project
 from chapters.cli.options import upstream_option, with_settings
 from chapters.errors import ChaptersError
 from chapters.harnesses.base import PLACEHOLDER_KEY
-from chapters.settings import NAMES, Settings
+from chapters.settings import NAMES, Settings, chosen
 from chapters.store.database import Store
 
 
@@ -37,7 +38,7 @@ def command(settings: Settings, name: str, arguments: tuple[str, ...], model: st
     given = click.get_current_context().params
     flags = {flag: value for flag, value in given.items() if flag in (*NAMES, "config") and value is not None}
     # A key is for the server that the settings name, even by default, and for no other that may be found.
-    is_named = "upstream" in flags or settings.upstream_key or settings.upstream != Settings().upstream
+    is_named = settings.upstream_key or "upstream" in chosen(flags, os.environ)
     store, key = Store(settings.store_path), settings.key or PLACEHOLDER_KEY
     with proxy.provided(store, proxy.Request(settings, flags, () if is_named else server.USUAL, model)) as running:
         model = checked_model(asyncio.run(server.find_model(running.address, key, model)))
