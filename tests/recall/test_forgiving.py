@@ -142,6 +142,7 @@ def test_a_path_gives_the_files_latest_text(harness):
     [
         (does("bash", "", command="sed -i s/30/60/ app/conf.py"), "changed later, in m5"),
         (does("edit", "Edited.", path="app/conf.py", old_string="absent", new_string="x"), "changed later, in m5"),
+        (does("write", "The user does not want this.", path="app/conf.py", content="X = 1"), "changed later, in m5"),
         (does("bash", "", command="git checkout main"), "(m5) may have changed"),
     ],
 )

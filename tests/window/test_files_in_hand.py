@@ -1,10 +1,13 @@
 """The passages of files that a continuation carries over must be as the files now stand."""
 
+from dataclasses import replace
+
 import pytest
 
 from chapters.window import wording
 from chapters.window.carry.files import files_in_hand
 from chapters.window.carry.work import Work
+from chapters.window.context import Brief
 from chapters.window.tidy import with_fewer_numbers
 from tests.support.chat import call, result, says, steps, user
 from tests.window.support import context_of
@@ -152,3 +155,25 @@ def test_a_long_file_keeps_the_lines_around_its_edits():
     carried = in_hand(*did("read", long), *did("edit", old_string="compute_limit(900)", new_string="42"))
     assert "compute_limit(899)\nlimit_of_queue_900 = 42\nlimit_of_queue_901" in carried
     assert carried.startswith("Part of src/limits.py") and "queue_100 " not in carried
+
+
+def test_an_edit_whose_place_is_in_doubt_leaves_nothing_to_quote():
+    several = did("edit", old_string="compute_limit", new_string="cap", expected_replacements=8)
+    assert in_hand(*did("read", SOURCE), *several) == STALE
+
+
+@pytest.mark.parametrize("part", [{}, {"offset": 1}], ids=["whole", "part"])
+def test_an_edit_of_short_lines_that_the_tool_matched_loosely_leaves_nothing_to_quote(part):
+    edit = did("edit", old_string="a = 1\nb = 2", new_string="a = 3")
+    assert in_hand(*did("read", f"a = 1\r\nb = 2\r\n{SOURCE}", **part), *edit) == STALE
+
+
+def test_a_file_that_is_read_whole_again_loses_its_old_text_however_much_has_changed():
+    other = SOURCE.replace("limit", "size")
+    assert in_hand(*did("read", SOURCE), *did("read", other)) == f"From src/limits.py, as of m5:\n```\n{other}\n```"
+
+
+def test_what_was_done_in_a_thread_that_is_put_down_still_changes_files():
+    history = [user("Tune."), *did("read", SOURCE), *did("edit", **EDIT), *did("read", SOURCE, "aside.py")]
+    context = replace(context_of(history), brief=Brief(put_down=[(4, 7)]))
+    assert files_in_hand(Work(context, len(history) + 1), (), 2000) == ""

@@ -61,6 +61,10 @@ class Action:
     def reads(self) -> bool:
         return bool(self.paths) and not self.changes
 
+    def can_place(self, old: str, text: str) -> bool:
+        """Whether it is beyond doubt where in a text one of its edits replaces `old`."""
+        return bool(old) and (old in text if self.everywhere else text.count(old) == 1)
+
 
 def calls_of(message: Message) -> Sequence[ToolCall]:
     """The calls that a reply makes, in the API's own way or as text."""

@@ -76,7 +76,7 @@ def _copies(messages: Sequence[Message], wanted: str) -> Iterator[_Copy]:
             continue
         if not action.changes:
             yield from _read(path, number, call, result, int(printed[1] or 0) if printed else 0)
-        elif len(action.edits) == 1 and not action.edits[0][0] and activity.was_applied(action, result) is not False:
+        elif len(action.edits) == 1 and not action.edits[0][0] and activity.was_applied(action, result):
             yield _Copy(path, action.edits[0][1], number)
 
 
@@ -120,7 +120,7 @@ def _brought_up_to_date(copy: _Copy, messages: Sequence[Message]) -> tuple[_Copy
 def _edited(text: str, action: Action) -> str | None:
     """Return a text after an action's edits, or None unless each has one exact place in it."""
     for old, new in action.edits:
-        if not old or old not in text or (text.count(old) > 1 and not action.everywhere):
+        if not action.can_place(old, text):
             return None
         text = text.replace(old, new)
     return text if action.edits else None

@@ -34,12 +34,12 @@ class _Passage:
     weight: float = 1.0
     edits: list[tuple[int, range]] = field(default_factory=list)  # each result's number, with the lines that it put in
 
-    def edit(self, old: str, new: str, everywhere: bool, number: int) -> None:
+    def edit(self, old: str, new: str, number: int) -> None:
         first = self.text.count("\n", 0, self.text.index(old))
         added = new.count("\n") - old.count("\n")
         self.edits = [(at, _moved(lines, added) if lines.start > first else lines) for at, lines in self.edits]
         self.edits.append((number, range(first, first + new.count("\n") + 1)))
-        self.text, self.number = self.text.replace(old, new, -1 if everywhere else 1), number
+        self.text, self.number = self.text.replace(old, new), number
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ class _Piece:
 def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
     """The lines around recent edits and then recent reads, within `tokens`. The messages in `shown` are in view."""
     since = work.newest - int(_LOOK_BACK * work.context.budget.roominess)
-    recent = [use for use in work.uses if use.number >= since and work.may_carry(use.reply)]
-    passages, stale = _follow(recent)
+    recent = [use for use in work.uses if use.number >= since]
+    passages, stale = _follow(recent)  # a call that may not be carried has changed its file all the same
+    passages = [each for each in passages if work.may_carry(each.number)]
     notice = f"{wording.STALE} {', '.join(map(quoting.inline, stale[-_MOST_STALE:]))}" if stale else ""
     if work.counter.text(notice) > tokens:
         notice = ""
@@ -104,9 +105,8 @@ def _after_read(passages: list[_Passage], use: Use) -> list[_Passage]:
     is_notice = use.failed or habits.says_unchanged(result) or habits.is_blanked(result)
     if is_notice or result.media or not 60 < len(result.text) < _LONGEST:
         return passages
-    text = tidy.unnumbered(result.text)
-    others = [each for each in passages if normal(each.path) != normal(path) or not _overlap(each.text, text)]
-    return [*others, _Passage(path, text, use.number, is_whole=len(use.call.values or {}) == 1)]
+    new = _Passage(path, tidy.unnumbered(result.text), use.number, is_whole=len(use.call.values or {}) == 1)
+    return [*(each for each in passages if not _replaces(new, each)), new]
 
 
 def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
@@ -114,10 +114,10 @@ def _after_edits(passages: list[_Passage], use: Use) -> list[_Passage]:
     others = [each for each in passages if not touches(use.writes, each.path)]
     own = [each for each in passages if normal(each.path) == normal(path)]
     for old, new in use.action.edits:
-        holders = [each for each in own if old and old in each.text]
-        apart = [each for each in own if old and each not in holders and not _shares_a_line(old, each.text)]
+        holders = [each for each in own if use.action.can_place(old, each.text)]
+        apart = [each for each in own if old and not _may_touch(old, each)]
         for passage in holders:
-            passage.edit(old, new, use.action.everywhere, use.number)
+            passage.edit(old, new, use.number)
         own = [*apart, *(holders or [_Passage(path, new, use.number, not old, _WRITTEN)] * (len(new) > 60))]
     return others + own
 
@@ -155,13 +155,16 @@ def _moved(lines: range, by: int) -> range:
     return range(lines.start + by, lines.stop + by)
 
 
-def _overlap(one: str, other: str) -> bool:
-    lines = {line for line in one.split("\n") if len(line.strip()) > 20}
-    return 2 * len(lines.intersection(other.split("\n"))) >= len(lines)
+def _replaces(new: _Passage, old: _Passage) -> bool:
+    """Whether a read shows again what an earlier passage did: all of the same file, or most of the same lines."""
+    if normal(new.path) != normal(old.path):
+        return False
+    lines = {line for line in old.text.split("\n") if len(line.strip()) > 20}
+    return (new.is_whole and old.is_whole) or 2 * len(lines.intersection(new.text.split("\n"))) >= len(lines)
 
 
-def _shares_a_line(edited: str, text: str) -> bool:
-    """Whether an edit that does not match exactly may have touched a text: tools forgive spaces, and edits overlap."""
-    squeezed = "".join(text.split())
+def _may_touch(edited: str, passage: _Passage) -> bool:
+    """Whether an edit of some text in its file may have changed a passage. Tools forgive spaces, and edits overlap."""
+    squeezed = "".join(passage.text.split())
     lines = ["".join(line.split()) for line in edited.split("\n")]
-    return any(line in squeezed for line in lines if len(line) > 8 or (line and len(lines) == 1))
+    return passage.is_whole or "".join(lines) in squeezed or any(line in squeezed for line in lines if len(line) > 8)
