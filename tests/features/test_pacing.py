@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support import model as scripted
-from tests.support.chat import SYSTEM, says, step, user
+from tests.support.chat import SYSTEM, log_text, says, step, steps, user
 
 pytestmark = pytest.mark.model(window=131_072)
 
@@ -39,6 +39,15 @@ def test_a_dear_depth_is_cut_past_32k_and_its_curve_outlasts_a_restart(harness, 
     assert 28_000 < first_cut(harness.play(HISTORY)) < 50_000
     proxy.restart()
     assert "## Conversation TOC" in harness.ask([SYSTEM, user("Check them again."), *HISTORY[2:]]).prompt_text
+
+
+def test_a_long_request_that_every_continuation_keeps_is_not_cut_again_and_again(harness, machine):
+    machine(halves_at=5000)
+    harness.play(HISTORY[:40])
+    history = [SYSTEM, user(f"Explain this log.\n{log_text('pasted', 3600)}"), *steps(4, lines=5)]
+    outcomes = harness.play(history)
+    assert outcomes[0].seen.prompt_tokens > 32_768
+    assert not any("## Conversation TOC" in outcome.prompt_text for outcome in outcomes)
 
 
 def test_a_free_depth_fills_the_window(harness, machine):

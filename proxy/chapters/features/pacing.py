@@ -10,31 +10,43 @@ import msgspec
 from cachetools import FIFOCache
 
 from chapters.conversation import activity
-from chapters.dialects.base import Relay
+from chapters.dialects.base import Relay, Usage
 from chapters.engine.engine import Engine
 from chapters.engine.hooks import Addon
 from chapters.engine.session import Session
 from chapters.errors import StoreError
 from chapters.features import speeds
 from chapters.features.speeds import Measurements
-from chapters.window import speed
+from chapters.window import speed, toc
 from chapters.window.carry import selection
 from chapters.window.context import Brief, Context
 from chapters.window.reasons import Reason
 from chapters.window.speed import Speeds
+from chapters.window.view import Form
 
 _SAVE_EVERY = 30.0  # seconds
 _MODELS = 64
 _NEARLY_FULL = 0.8  # of the limit; a cut this close to it saves too little to be worth what is forgotten
 
 
-def depth_limit(measured: Speeds, context: Context) -> int | None:
-    """Return the prompt size past which a view is continued for speed, or None if it is to fill the window."""
+def depth_limit(measured: Speeds, context: Context, request: int = 0, table: int = 0) -> int | None:
+    """Return the prompt size past which a view is continued for speed, or None if it is to fill the window.
+
+    A continuation also keeps the tokens of the current `request`, and is taken to leave no fewer than the view's
+    `table` of contents has. Without those, a long request or long instructions would be cut again at every step.
+    """
     budget = context.budget
     carried = selection.allowance(context, budget.room)
     carried = min(carried, speed.most_to_carry(measured, budget.header) or carried)
-    limit = speed.break_even(measured, budget.header + carried, carried)
+    left = max(carried + request, table)
+    limit = speed.break_even(measured, budget.header + left, left)
     return limit if limit and limit < budget.limit * _NEARLY_FULL and not context.settings.fill_window else None
+
+
+def _tokens_read(usage: Usage) -> int | None:
+    """Return what the server read, if it said. Some say that nothing was cached without measuring, but time nothing."""
+    is_measured = usage.cached or usage.prefill_seconds
+    return max((usage.prompt or 0) - (usage.cached or 0), 1) if is_measured else None
 
 
 class Pacing(Addon):
@@ -72,8 +84,7 @@ class Pacing(Addon):
         grown = usage.prompt - before if before and not session.continuations and usage.prompt > before else None
         is_clean = was_alone and self._engine.idle.requests == 1 and len(relay.rounds) == 1 and not session.overflows
         measured = self._measured.setdefault(session.model.name, Measurements())
-        # Some servers say that nothing was cached whatever happened.
-        read = usage.prompt - usage.cached if usage.cached else usage.prompt if usage.prefill_seconds else grown
+        read = _tokens_read(usage) or grown
         if grown:
             measured.grew(min(read or grown, grown), usage.completion or 0)
         if measured.add(usage, read, time.monotonic() - began if is_clean else None):
@@ -88,9 +99,12 @@ class Pacing(Addon):
         is_new = session.stored.length < len(session.history.messages) and not session.continuations
         if session.size.tokens < speed.SHALLOWEST_CUT or not is_new:
             return False
-        context = session.context
-        limit, reply = depth_limit(self._speeds(session), context), activity.newest_reply(context.messages)
-        newest_step = context.size(entry for entry in session.view.entries if entry.number >= reply)
+        context, entries = session.context, session.view.entries
+        reply = activity.newest_reply(context.messages)
+        request = context.size(toc.kept_messages(reply, context.budget.room, context))
+        table = context.size(entry for entry in entries[:1] if entry.form is Form.TOC)
+        limit = depth_limit(self._speeds(session), context, request, table)
+        newest_step = context.size(entry for entry in entries if entry.number >= reply)
         # The newest step stays, so only what lies before it can be saved.
         return bool(limit and session.size.tokens - newest_step > limit and session.history.durable)
 
