@@ -102,6 +102,15 @@ def test_only_the_latest_word_on_a_check_stands():
     assert wording.BEFORE_EDITS in section([TASK, *passed, *edit, *busywork(40)], wording.STATUS)
 
 
+def test_an_agent_that_edits_with_the_shell_gets_the_latest_word_too():
+    failed = did("bash", "FAILED test_late - KeyError\n== 1 failed, 1242 passed in 3s ==", command="pytest")
+    passed = did("bash", "== 1243 passed in 3s ==", command="sed -i s/a/b/ a.py && pytest")
+    mended = section([TASK, *failed, *passed, *busywork(40)], wording.STATUS)
+    assert "(m5): 1243 passed" in mended and "test_late" not in mended
+    edited = did("bash", "", command="sed -i s/b/c/ a.py")
+    assert wording.BEFORE_EDITS in section([TASK, *failed, *edited, *busywork(40)], wording.STATUS)
+
+
 def test_files_and_commits_are_listed_by_paths_that_open():
     history = [
         TASK,
@@ -207,6 +216,41 @@ def test_a_copy_changes_only_its_target_and_a_removed_file_is_gone():
     ]
     listed = section([*history, *busywork(40)], wording.STATUS).strip()
     assert listed == "Files that you changed: c.json\nFiles that you removed: b.json"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [*did("bash", "", command="rm b.json"), *did("write", "Wrote it.", path="/srv/app/b.json", content="{}")],
+        [*did("bash", "", command="rm -r out"), *did("write", "Wrote it.", path="out/b.json", content="{}")],
+        did("bash", "rm: cannot remove 'b.json': Permission denied", command="rm b.json"),
+    ],
+    ids=["written again", "its folder filled again", "refused"],
+)
+def test_a_file_that_is_there_is_not_said_to_be_removed(steps):
+    assert wording.REMOVED not in section([TASK, *steps, *busywork(40)], wording.STATUS)
+
+
+@pytest.mark.parametrize("words", ["Now make it look like this.", ""])
+def test_the_current_request_keeps_its_image(words):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    request = user([{"type": "text", "text": words}, picture])
+    shown = after_continuing([TASK, *busywork(2), says("It is the join."), request, *busywork(3)])
+    assert [len(message.media) for message in shown if message.media] == [1]
+    assert "It is the join." not in [message.text for message in shown[1:]]
+
+
+def test_instructions_that_came_among_the_latest_steps_stay_in_force():
+    rule = "<system-reminder>\nContents of db/CLAUDE.md: never edit a migration.\n</system-reminder>"
+    assert text_after([TASK, *busywork(2), user(rule), *busywork(2)]).count("never edit a migration") == 1
+
+
+def test_the_first_instructions_outlast_any_number_of_later_ones():
+    rule = "<system-reminder>\nContents of CLAUDE.md: never edit a migration.\n</system-reminder>"
+    notes = [user(f"Current runtime context. This snapshot supersedes the last. Open files: {n}") for n in range(30)]
+    history = [user(rule), TASK, *(message for note in notes for message in (*busywork(1), note)), *busywork(40)]
+    standing = section(history, wording.STANDING)
+    assert "never edit a migration" in standing and "Open files: 29" in standing
 
 
 def test_a_job_that_was_followed_up_is_not_listed_as_running():

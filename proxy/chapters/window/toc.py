@@ -21,7 +21,7 @@ from chapters.window.view import Chapter, Entry, Form, View
 TITLE = f"## {wording.TITLE}"
 _LISTED = 16  # chapters that keep a line of their own
 _FOLD = 8  # chapters fold this many at a time, so that most TOCs extend the one before
-_SHORT_REQUEST = 400  # tokens of a past request that are quoted when they cannot all be whole
+_FIRST_BLOCKS, _LATEST_BLOCKS = 4, 8  # of standing instructions
 
 
 def kept_messages(cut: int, tokens: int, context: Context) -> list[Entry]:
@@ -60,11 +60,11 @@ def index(chapters: Sequence[Chapter], kept: Sequence[Entry], carried: Carried, 
     handoff = f"{wording.HANDOFF}\n{quoting.unheaded(brief.handoff)}" if brief.handoff else ""
     tokens -= counter.text(brief.rules + brief.earlier + handoff) + 40
     shown = [(entry.number, entry.message(context.messages)) for entry in kept]
-    in_view = "".join(message.text for _, message in shown)
-    standing = _standing(carried.trail.start - 1, in_view, tokens - 100, context)
+    in_view = "".join(entry.message(context.messages).text for entry in (*kept, *carried.trail.entries))
+    archived = chapters[-1].last if chapters else 0
+    standing = _standing(archived, in_view, tokens - 100, context)
     for_chapters = min(tokens - counter.text(standing), context.budget.room // 40 + 25)
     for_images = min(tokens - counter.text(standing) - for_chapters, context.budget.room // 20)
-    archived = chapters[-1].last if chapters else 0
     images = captions.listed(archived, {*carried.trail.numbers, *dict(shown)}, for_images, context)
     sections = [
         brief.earlier,
@@ -130,13 +130,14 @@ def _kept_section(number: int, message: Message, context: Context) -> str:
 def _standing(cut: int, shown: str, tokens: int, context: Context) -> str:
     """Instructions that stay in force. The shortest have first claim, so that a listing cannot crowd out AGENTS.md."""
     found = {block: number for number, block in instructions_in(context.messages[:cut])}
-    newest = [item for item in found.items() if item[0] not in shown][-12:]
+    blocks = [item for item in found.items() if item[0] not in shown]
+    del blocks[_FIRST_BLOCKS:-_LATEST_BLOCKS]
     quoted = {}
-    for text, number in sorted(newest, key=lambda item: len(item[0])):
+    for text, number in sorted(blocks, key=lambda item: len(item[0])):
         rest = wording.STILL_IN_FORCE.format(how=context.how_to_read(f"m{number}"))
         quoted[text] = text if context.counter.text(text) <= tokens else context.counter.clip(text, tokens // 2) + rest
         tokens -= context.counter.text(quoted[text])
-    return quoting.unheaded("\n".join(quoted[text] for text, _ in newest))  # reminders also carry files that were read
+    return quoting.unheaded("\n".join(quoted[text] for text, _ in blocks))  # reminders also carry files that were read
 
 
 def _chapters(chapters: Sequence[Chapter], tokens: int, context: Context) -> str:

@@ -71,11 +71,11 @@ def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
     sentences = findings.ranked(work)
     available = tokens - size(findings.written(sentences, (), tokens // 4, work))
     for_steps = min(available, int(context.settings.tail_tokens * _growth(context) * (1 if is_small else share**0.5)))
-    steps = _steps(work, for_steps, fetched)
+    steps = _steps(work, for_steps, fetched, kept)
     # A list that leaves out what the steps show looks out of date, but a small room cannot say anything twice.
     progress = status.progress(work, steps.numbers if is_small else (), for_progress)
     if steps.tokens + size(progress) > available:
-        steps = _steps(work, min(for_steps, available - for_progress), fetched)
+        steps = _steps(work, min(for_steps, available - for_progress), fetched, kept)
         progress = status.progress(work, steps.numbers if is_small else (), for_progress)
     tokens -= steps.tokens + size(progress)
 
@@ -96,12 +96,12 @@ def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
     )
 
 
-def _steps(work: Work, tokens: int, fetched: Mapping[int, Source]) -> Trail:
+def _steps(work: Work, tokens: int, fetched: Mapping[int, Source], kept: Collection[int]) -> Trail:
     """The latest steps, after any that fetched a source for the same request."""
     if not work.has_newest_step:  # steps can only lead up to one that is in view
         return Trail((), work.newest, 0)
     texts = {number: source.text for number, source in fetched.items()}
-    recent = trail.recent_steps(work, tokens, texts)
+    recent = trail.recent_steps(work, tokens, texts, kept)
     request = max((number for number, _ in work.requests if number < recent.start), default=0)
     entries = list(recent.entries)
     for reply in sorted({source.use.reply for source in fetched.values() if source.use} - recent.numbers):

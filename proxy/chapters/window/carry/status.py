@@ -8,7 +8,7 @@ from itertools import islice
 
 from chapters.conversation import activity, plans, shell
 from chapters.window import quoting, terminal, wording
-from chapters.window.carry.work import Use, Work, normal
+from chapters.window.carry.work import Use, Work, normal, touches
 from chapters.window.segmentation import one_line
 
 _COUNT = re.compile(r"(?<![\w.:/-])\d+ ?[^\W\d_]{2,}|[^\W\d_]{3,}(?:: ?\d+\b(?![.:])| \d+$)")
@@ -64,9 +64,13 @@ def progress(work: Work, shown: Collection[int], tokens: int) -> str:
 
 
 def _removed(uses: Iterable[Use]) -> list[str]:
-    """The files whose last change was their removal."""
-    is_gone = {path: path in use.writes.removed for use in uses for path in use.writes.paths}
-    return [path for path, gone in is_gone.items() if gone]
+    """The files and folders that were removed without a complaint, and not written to since."""
+    gone: list[str] = []
+    for use in uses:
+        for written in use.writes.paths:
+            gone = [path for path in gone if not touches(shell.Writes((path,)), written)]
+        gone += (path for path in use.writes.removed if path not in use.failure)
+    return gone
 
 
 def _commits(uses: Iterable[Use]) -> list[str]:
@@ -80,7 +84,7 @@ def _commits(uses: Iterable[Use]) -> list[str]:
 
 def _runs(work: Work, uses: Sequence[Use], hidden: Collection[Use]) -> list[str]:
     """The latest run of each check, and of a few other programs, unless later work has overtaken it."""
-    last_change = max((use.number for use in uses if use.action.changes and use.writes.paths), default=0)
+    last_change = max((use.number for use in uses if use.writes.paths), default=0)
     runs = list(islice(_runs_backwards(uses), _LOOKED_AT))
     boilerplate = _lines_in_many(run.use for run in runs)
     seen: list[tuple[str, ...]] = []
@@ -104,9 +108,10 @@ def _runs(work: Work, uses: Sequence[Use], hidden: Collection[Use]) -> list[str]
 def _runs_backwards(uses: Sequence[Use]) -> Iterator[_Run]:
     for use in reversed(uses):
         programs = shell.programs_of(use.action.command) if use.action.command else []
-        if programs and not activity.commits_in(use.result.text) and not use.writes.paths:
-            words = next(filter(shell.is_check, programs), programs[0])
-            yield _Run(use, tuple(word for word in words if not word.startswith("-")), shell.is_check(words))
+        check = next(filter(shell.is_check, programs), None)
+        # Commits and changes to files have lists of their own, but a check counts whatever else came with it.
+        if programs and not activity.commits_in(use.result.text) and (check or not use.writes.paths):
+            yield _Run(use, tuple(word for word in check or programs[0] if not word.startswith("-")), bool(check))
 
 
 def _was_handed_on(use: Use, work: Work) -> bool:

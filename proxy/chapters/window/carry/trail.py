@@ -4,7 +4,7 @@ A call is shown whole or its step is left out. Results are cut down to the lines
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -42,8 +42,11 @@ class Trail:
         return {entry.number for entry in self.entries if entry.form is not Form.PREVIEW}
 
 
-def recent_steps(work: Work, tokens: int, sources: Mapping[int, str]) -> Trail:
-    """As many of the latest steps as fit in `tokens`. `sources` are results whose text is paid for already."""
+def recent_steps(work: Work, tokens: int, sources: Mapping[int, str], kept: Collection[int]) -> Trail:
+    """As many of the latest steps as fit in `tokens`. `sources` are results whose text is paid for already.
+
+    The TOC shows those of the `kept` messages that the steps do not.
+    """
     each = tokens // 20
     largest = max(tokens // 2, 3 * _SHORTEST)  # one large call must not take the place of many steps
     entries: list[Entry] = []
@@ -52,6 +55,8 @@ def recent_steps(work: Work, tokens: int, sources: Mapping[int, str]) -> Trail:
         messages = [work.messages[number - 1] for number in numbers]
         if any(message.role == "system" for message in messages) or not all(map(work.may_carry, numbers)):
             break
+        if any(number in kept and work.messages[number - 1].media for number in numbers):
+            break  # a step would only name the images
         step = step_entries(work, numbers, each, sources)
         size = work.context.size(entry for entry in step if entry.number not in sources)
         asks = any(map(habits.request_in, messages))

@@ -44,8 +44,13 @@ class Use:
         return shell.Writes(self.action.paths if self.action.changes and self.applied is not False else ())
 
     @cached_property
+    def failure(self) -> str:
+        """The line of the result that says that the call failed, if any."""
+        return activity.failure_in(self.action, self.result)
+
+    @property
     def failed(self) -> bool:
-        return bool(activity.failure_in(self.action, self.result))
+        return bool(self.failure)
 
 
 class Work:
