@@ -253,6 +253,10 @@ def test_the_first_instructions_outlast_any_number_of_later_ones():
     assert "never edit a migration" in standing and "Open files: 29" in standing
 
 
+def test_a_command_of_nothing_but_spaces_is_no_run():
+    assert not section([TASK, *did("bash", "", command=" " * 20_000), *busywork(40)], wording.STATUS)
+
+
 def test_a_job_that_was_followed_up_is_not_listed_as_running():
     started = did("bash", "Gestartet: b0be39e", command="make test")
     assert "b0be39e" in section([TASK, *started, *busywork(40)], wording.STATUS)

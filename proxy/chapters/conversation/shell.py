@@ -58,7 +58,7 @@ def programs_of(command: str) -> list[list[str]]:
     try:
         return [words for words, _ in _simple_commands(command) if words and not _only_looks(words)]
     except ValueError:
-        return [command.split()]
+        return [command.split()] if command.strip() else []
 
 
 def is_check(words: Sequence[str]) -> bool:

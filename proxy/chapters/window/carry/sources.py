@@ -12,7 +12,8 @@ from chapters.window.carry.text import names_in, prose_share, variety
 from chapters.window.carry.work import Use, Work
 
 _DOCUMENTS = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc", ".org", ".feature")
-_READS_A_DOCUMENT = re.compile(rf"\b(?:cat|head|tail|sed|nl)\b[^|;&]*(?:{'|'.join(map(re.escape, _DOCUMENTS[1:]))})\b")
+_SUFFIXES = "|".join(map(re.escape, _DOCUMENTS[1:]))
+_READS_A_DOCUMENT = re.compile(rf"\b(?:cat|head|tail|sed|nl)\b[^|;&]{{0,1000}}(?:{_SUFFIXES})\b")
 FRAME = 30  # tokens of the call or the heading that goes with a source
 _SHORTEST = 25  # tokens
 _LEAST_PART = 200  # tokens of a source that are worth carrying when all of it does not fit

@@ -11,7 +11,7 @@ from chapters.window import quoting, terminal, wording
 from chapters.window.carry.work import Use, Work, normal, touches
 from chapters.window.segmentation import one_line
 
-_COUNT = re.compile(r"(?<![\w.:/-])\d+ ?[^\W\d_]{2,}|[^\W\d_]{3,}(?:: ?\d+\b(?![.:])| \d+$)")
+_COUNT = re.compile(r"(?<![\w.:/-])\d+ ?[^\W\d_]{2,}|(?<![^\W\d_])[^\W\d_]{3,}(?:: ?\d+\b(?![.:])| \d+$)")
 _JOB_ID = re.compile(r"\b(?=[a-z]*\d)[a-z0-9]{6,}\b")
 _COMMITS, _CHECKS, _RUNS = 8, 4, 7
 _LOOKED_AT = 60  # runs

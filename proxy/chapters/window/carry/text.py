@@ -9,7 +9,7 @@ from chapters.window import tidy
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character counts as a word
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+")
 _TERM = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W{_UNSPACED}]{{3,}}")
-_NAME = re.compile(r"[A-Za-z0-9_]+(?:[-./#][A-Za-z0-9_]+)+|[A-Za-z0-9_]*[\d_][A-Za-z0-9_]+")
+_NAME = re.compile(r"\b(?:\w+(?:[-./#]\w+)+|\w*[\d_]\w+)", re.A)
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+(?![a-z])|(?<=[。！？])")
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.S)
 _QUOTED_CODE = re.compile(r"`[^`\n]+`")
