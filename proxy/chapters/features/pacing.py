@@ -44,7 +44,7 @@ def depth_limit(measured: Speeds, context: Context, request: int = 0, table: int
 
 
 def _tokens_read(usage: Usage) -> int | None:
-    """Return what the server read, if it said. Some say that nothing was cached without measuring, but time nothing."""
+    """Return the tokens that the server says it read. "None cached" may mean "not measured", unless it has timings."""
     is_measured = usage.cached or usage.prefill_seconds
     return max((usage.prompt or 0) - (usage.cached or 0), 1) if is_measured else None
 
