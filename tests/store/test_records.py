@@ -9,7 +9,8 @@ from chapters.conversation.message import Media, Message, PromptHeader, ToolCall
 from chapters.store import records
 from chapters.window.view import Chapter, Entry, Form, Gauge
 
-GAUGE = '{"tokens": 1, "weight": 2, "entries": 3, "scale": 0.5, "reply": 5, "window": 6, "opening": "o"}'
+GAUGE_V1 = '{"tokens": 1, "weight": 2, "entries": 3, "scale": 0.5, "reply": 5, "window": 6, "opening": "o"}'
+GAUGE = GAUGE_V1.replace("}", ', "picture": 7}')
 CHAPTER = (
     '{"id": "i", "number": 1, "first": 2, "last": 3, "conversation": "c", "tokens": 4, "title": "half \\ud83d", '
     '"topics": ["t"], "changed": ["w"], "read": ["r"], "commands": ["x"], "errors": ["e"], "summary": "s", '
@@ -34,9 +35,13 @@ def unset(value):
 
 def test_a_gauge():
     gauge = records.read_gauge(GAUGE)
-    assert gauge == Gauge(1, 2, 3, 0.5, 5, 6, "o")
+    assert gauge == Gauge(1, 2, 3, 0.5, 5, 6, "o", 7)
     assert records.write_gauge(gauge) == GAUGE
     assert not unset(gauge)
+
+
+def test_a_gauge_of_format_1_has_not_learned_the_cost_of_an_image():
+    assert records.read_gauge(GAUGE_V1) == Gauge(1, 2, 3, 0.5, 5, 6, "o", 0)
 
 
 def test_a_chapter():
@@ -52,7 +57,7 @@ def test_an_entry_with_its_message_calls_and_media():
     call, media = ToolCall("i", "n", "{}", {"a": 1}), Media("image/png", "AA==", True, {"b": 2})
     assert asdict(entry.shown) == asdict(Message("assistant", "t", (call,), "c", "r", (media,), {"c": 3}, omitted=True))
     assert json.dumps(records.write_entries([entry])) == json.dumps(stored)
-    assert unset(entry) | unset(entry.shown) | unset(call) | unset(media) == {"artifacts", "wire"}
+    assert unset(entry) | unset(entry.shown) | unset(call) | unset(media) == {"artifacts", "wire", "voice"}
 
 
 def test_empty_fields_and_the_wire_are_left_out():
