@@ -169,6 +169,7 @@ def test_a_miss_is_loud(model, start, tape):
     assert harness.ask(history, max_tokens=10).status == 400
     assert harness.ask(history, max_tokens=4090).ok
 
+    assert (player.store / "tape-misses.jsonl").stat().st_mode & 0o077 == 0
     entry = json.loads((player.store / "tape-misses.jsonl").read_text().splitlines()[0])
     nearest = file.read(tape)[entry["nearest"] - 1].taped
     assert len(nearest.fields["messages"]) == 4

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import os
 from collections import deque
 from collections.abc import Awaitable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from starlette.requests import ClientDisconnect, Request
@@ -129,14 +131,14 @@ class TapedRoutes:
     async def _replay(self, exchange: Exchange, scope: Scope, raw: RawRequest, send: Send) -> None:
         has_window = self._settings.window or self.deck.knows_the_server
         is_conversation = raw.method == "POST" and dialect_of(exchange.taped.route)
-        rehearses = self._proxy and has_window and is_conversation
-        rehearsal = asyncio.create_task(self._rehearse(exchange, scope, raw) if rehearses else asyncio.sleep(0))
+        uses_proxy = self._proxy and has_window and is_conversation
+        proxy_run = asyncio.create_task(self._run_proxy(exchange, scope, raw) if uses_proxy else asyncio.sleep(0))
         try:
-            await _play(exchange.answer, Pace(self._settings.replay_pace == "recorded"), rehearsal, send)
+            await _play(exchange.answer, Pace(self._settings.replay_pace == "recorded"), proxy_run, send)
         finally:
-            rehearsal.cancel()
+            proxy_run.cancel()
 
-    async def _rehearse(self, exchange: Exchange, scope: Scope, raw: RawRequest) -> None:
+    async def _run_proxy(self, exchange: Exchange, scope: Scope, raw: RawRequest) -> None:
         async def silence() -> Message:
             return await asyncio.Future()
 
@@ -191,7 +193,7 @@ async def _play(answer: Answer, pace: Pace, before_the_end: Awaitable[None], sen
 
 def _append(journal: Path, line: bytes) -> None:
     try:
-        with journal.open("ab") as opened:
+        with open(journal, "ab", opener=partial(os.open, mode=0o600)) as opened:
             opened.write(line + b"\n")
     except OSError as error:
         log.warning("Cannot write %s: %s.", journal, error.strerror)
