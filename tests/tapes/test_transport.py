@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from chapters import ChaptersError, TapeTransport
-from chapters.tapes import file
+from chapters.tapes import file, streams
 from tests.support.chat import says, user
 from tests.support.model import Reply, cut_short
 
@@ -163,6 +163,31 @@ def test_a_redacted_reply_is_announced_at_once_and_a_listed_value_is_kept(model,
     assert said(ask(model.url, TapeTransport(tape))) == "Use [REDACTED:github-token]."
     ask(model.url, TapeTransport(tape, "record", keep=[TOKEN]))
     assert said(ask(model.url, TapeTransport(tape))) == f"Use {TOKEN}."
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_value_that_turns_out_to_be_a_secret_leaves_the_earlier_exchanges(model, tape, stream):
+    password = "Tr0ub4dor-x9Qz"
+    texts = [f"Try {password} on staging.", "Which did you try?", f"DB_PASSWORD={password}", "Anything else?"]
+    model.script(says("Before."), says("Trying."), says(f"I tried {password} twice."), says("Noted."), says("No."))
+    ask(model.url, TapeTransport(tape, "record"))
+    extending = TapeTransport(tape, "extend")
+    with pytest.warns(UserWarning, match=r"reply in exchange 3 .* exchange 4 showed"):
+        for text in texts:
+            ask(model.url, extending, text, stream=stream)
+    assert password.encode() not in b"".join(exchange.taped.body for exchange in file.read(tape))
+    replaying = TapeTransport(tape)
+    assert said(ask(model.url, replaying)) == "Before."
+    assert all(ask(model.url, replaying, text, stream=stream).is_success for text in texts)
+    assert "I tried [REDACTED:secret] twice." in streams.strings_in(file.read(tape)[2].answer)
+    assert [path.name for path in tape.parent.glob("*run*")] == [tape.name]
+
+
+def test_a_secret_that_the_reply_names_leaves_its_request(model, tape):
+    model.script(says("DB_PASSWORD=Tr0ub4dor-x9Qz"))
+    with pytest.warns(UserWarning, match="exchange 1"):
+        ask(model.url, TapeTransport(tape, "record"), "Log in with Tr0ub4dor-x9Qz please.")
+    assert b"Log in with [REDACTED:secret] please." in file.read(tape)[0].taped.body
 
 
 def test_the_callers_key_stays_off_the_tape_and_another_key_matches(model, tmp_path):

@@ -38,7 +38,11 @@ class Redactor:
         self._all_vendors = all_vendors
         self._repeats = Repeats()
         for value in known:
-            self._repeats.add(value, "api-key")
+            self.add_key(value)
+
+    def add_key(self, key: str) -> None:
+        """Have a value go from now on, whatever it looks like."""
+        self._repeats.add(key, "api-key")
 
     def learn(self, value: Any, name: str = "") -> None:
         """Note the secrets in a text or in decoded JSON, so that they also go from texts that come before it."""

@@ -54,6 +54,7 @@ class Deck:
         self._lock = threading.Lock()
         self._writer = None if mode == "replay" else file.Writer(path, backups)
         self._has_begun = False
+        self._scrubbed: frozenset[str] = frozenset()  # the secrets that none of this recording's exchanges holds
         self._failure: ChaptersError | None = None
 
         is_absent = bool(mode == "extend" or if_absent) and not file.has_content(path)
@@ -116,13 +117,14 @@ class Deck:
                 writer = self._open()
                 exchange, kinds = self._scrubber.exchange(self._last + 1, recording)
                 writer.add(replace(exchange, server=self._worth_keeping(exchange)))
+                redacted = self._scrub_again(writer) | ({exchange.number: ", ".join(kinds)} if kinds else {})
             except ChaptersError as error:
                 self._failure = ChaptersError(f"Recording stopped early. {error}")
                 raise self._failure from error
             self._last += 1
-        if kinds:
+        for number, reason in redacted.items():
             self._warn(
-                f"The reply in exchange {exchange.number} of {self.path} was redacted ({', '.join(kinds)}), so a "
+                f"The reply in exchange {number} of {self.path} was redacted ({reason}), so a "
                 "replay will not give it whole. If the value is no secret, add it to tape_keep and record again."
             )
 
@@ -138,6 +140,18 @@ class Deck:
     @cached_property
     def _lookups(self) -> Library:
         return Library(list(counting.usable([call for call in self._calls if call.taped.is_lookup])), self._masks)
+
+    def _scrub_again(self, writer: file.Writer) -> dict[int, str]:
+        """Take newly found secrets out of what has been recorded. Returns why each reply that changes does so."""
+        found, self._scrubbed = self._scrubber.secrets - self._scrubbed, self._scrubber.secrets
+        if not found:
+            return {}
+        recorded = file.read(self.path)[len(self._exchanges) :]
+        clean = self._scrubber.without(found, recorded)
+        if clean != recorded:
+            writer.rewrite(self._exchanges, clean)
+        changed = (new.number for old, new in zip(recorded, clean, strict=True) if old.answer.body != new.answer.body)
+        return dict.fromkeys(changed, f"a value that exchange {clean[-1].number} showed to be a secret")
 
     def _worth_keeping(self, exchange: Exchange) -> Sequence[Exchange]:
         """The server's side, without a call that only passed through. A tape for people to read keeps no lookups."""

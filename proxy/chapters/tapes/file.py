@@ -68,11 +68,13 @@ class Writer:
         self.path = path
         self._backups = backups or path.parent
         self._encoder = text.Encoder() if path.suffix in TEXT_SUFFIXES else packed.Encoder()
+        self._start = b""  # what the tape held before any exchange was added
         self._written = 0, 0  # the file's number and its size, by which another writer is noticed
 
     def start_afresh(self) -> Path | None:
         """Begin an empty tape, and return where the old one is kept, if there was one."""
-        return self._replace(self._encoder.head(_HEAD), keep=True)
+        self._start = self._encoded([])
+        return self._replace(self._start, keep=True)
 
     def extend(self, exchanges: Sequence[Exchange]) -> Path | None:
         """Go on after the tape's `exchanges`. Returns where a version 1 tape is kept, since it becomes version 2."""
@@ -80,10 +82,10 @@ class Writer:
             return self.start_afresh()
         old = _bytes_of(self.path)
         self._encoder = packed.Encoder() if packed.is_packed(old) else text.Encoder()
-        again = b"".join([self._encoder.head(_HEAD), *map(self._encoder.exchange, exchanges)])
+        again = self._encoded(exchanges)
         # Packing again drops a torn last frame. Text stays as it is, with any comments that were added to it.
-        data = again if packed.is_packed(old) else old + b"\n" * (not old.endswith(b"\n"))
-        return self._replace(data, keep=_opened(self.path, old)[1] != FORMAT)
+        self._start = again if packed.is_packed(old) else old + b"\n" * (not old.endswith(b"\n"))
+        return self._replace(self._start, keep=_opened(self.path, old)[1] != FORMAT)
 
     def add(self, exchange: Exchange) -> None:
         data = self._encoder.exchange(exchange)
@@ -96,6 +98,15 @@ class Writer:
         except OSError as error:
             raise self._cannot_write(error) from error
         self._written = self._written[0], self._written[1] + len(data)
+
+    def rewrite(self, earlier: Sequence[Exchange], added: Sequence[Exchange]) -> None:
+        """Put `added` in place of what has been added after the `earlier` exchanges. No copy of that is kept."""
+        self._encoder = type(self._encoder)()
+        self._encoded(earlier)  # so that the encoder knows what the tape holds
+        self._replace(self._start + b"".join(map(self._encoder.exchange, added)), keep=False)
+
+    def _encoded(self, exchanges: Sequence[Exchange]) -> bytes:
+        return b"".join([self._encoder.head(_HEAD), *map(self._encoder.exchange, exchanges)])
 
     def _replace(self, data: bytes, keep: bool) -> Path | None:
         target = self.path.resolve()  # a link stays a link

@@ -1,7 +1,7 @@
 """Turning a recording into an exchange that is fit to commit."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -23,19 +23,24 @@ _REMEMBERED = 8192
 
 
 class Scrubber:
-    """The redaction of one recording. A secret that one exchange gave away is removed from all that follow.
+    """The redaction of one recording. A secret that one exchange gives away is removed from the others too.
 
     `keys` are the proxy's own, and `keep` lists values that are never redacted. It is for one thread at a time.
     """
 
     def __init__(self, keys: Iterable[str], keep: Collection[str]) -> None:
-        self._keys: frozenset[str] = frozenset()
+        self._keys: set[str] = set()
         self._keep = keep
         self._is_credential = cache(is_credential)
         self._redactor = Redactor(keep=keep, keep_guessable=True)
         self._parts: LRUCache[tuple[str, Part], Part] = LRUCache(_REMEMBERED)
         self._abridger = Abridger()
         self._learn_keys(keys)
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        """The values that have been found to be secret so far."""
+        return frozenset([*self._keys, *self._redactor.secrets])
 
     def exchange(self, number: int, recording: Recording) -> tuple[Exchange, list[str]]:
         """The exchange, and the kinds of secret that its answer lost."""
@@ -50,6 +55,27 @@ class Scrubber:
         server = [self._call(place, call) for place, call in enumerate(recording.server, 1)]
         return Exchange(number, recording.time, taped, answer, server), kinds
 
+    def without(self, secrets: Collection[str], exchanges: Sequence[Exchange]) -> list[Exchange]:
+        """Exchanges that were scrubbed before these secrets were known, scrubbed again where they hold one."""
+        spellings = {spelling for secret in secrets for spelling in (secret, part_of(secret).decode()[1:-1])}
+
+        def holds(text: str) -> bool:
+            return any(spelling in text for spelling in spellings)
+
+        @cache
+        def clean(part: Part) -> Part:
+            return part_of(self._redactor.json(codec.loads(part))) if holds(part.decode()) else part
+
+        def again(exchange: Exchange) -> Exchange:
+            taped, answer = replace(exchange.taped, fields=exchange.taped.map(clean)), exchange.answer
+            if taped != exchange.taped or any(map(holds, streams.strings_in(answer))):
+                answer = streams.redacted(answer, self._redactor, taped != exchange.taped)
+            return replace(exchange, taped=taped, answer=answer, server=list(map(again, exchange.server)))
+
+        for key, part in list(self._parts.items()):
+            self._parts[key] = clean(part)
+        return list(map(again, exchanges))
+
     def _call(self, number: int, call: Recording) -> Exchange:
         asked = without_store_names(taped_form(self._abridger.call(call.request)))
         taped = self._request(asked)
@@ -59,15 +85,15 @@ class Scrubber:
 
     def _without_cut_secrets(self, part: Part) -> Part:
         """The proxy cuts texts short, and the start or the end of a secret may no longer look like one."""
-        ends = _ends_of(frozenset([*self._keys, *self._redactor.secrets]))
+        ends = _ends_of(self.secrets)
         return _without_words_that_have(ends, part) if ends else part
 
     def _learn_keys(self, keys: Iterable[str]) -> None:
-        real = self._keys | {key for key in keys if key not in self._keep and self._is_credential(key)}
-        if real != self._keys:
-            found, self._keys = self._redactor.secrets, real
-            self._redactor = Redactor([*real, *found], self._keep, keep_guessable=True)
-            self._parts.clear()
+        for key in set(keys) - self._keys:
+            if key not in self._keep and self._is_credential(key):
+                self._keys.add(key)
+                self._redactor.add_key(key)
+                self._parts.clear()
 
     def _request(self, asked: TapedRequest) -> TapedRequest:
         for name, value in asked.fields.items():  # a later message may give away a secret that an earlier one holds

@@ -32,7 +32,7 @@ def redacted(answer: Answer, redactor: Redactor, asked_with_secret: bool = False
     answer = answer.in_units()
     if answer.content_type.startswith(_MEDIA):
         return answer
-    texts = [sse.data_of(data) if answer.is_stream else data for _, data in answer.chunks]
+    texts = _contents(answer)
     payloads = list(map(_decoded, texts))
     _redact_together([payload for payload in payloads if payload is not None], redactor, asked_with_secret)
 
@@ -52,6 +52,20 @@ def redacted(answer: Answer, redactor: Redactor, asked_with_secret: bool = False
         headers={name: redactor.text(value) for name, value in answer.headers.items()},
         error=redactor.text(answer.error),
     )
+
+
+def strings_in(answer: Answer) -> list[str]:
+    """The texts in an answer's JSON, with the pieces of each put together."""
+    pieces: defaultdict[object, list[str]] = defaultdict(list)
+    for payload in filter(None, map(_decoded, _contents(answer))):
+        for place, holder, name in _leaves(payload, ()):
+            if isinstance(holder[name], str):
+                pieces[place].append(holder[name])
+    return list(map("".join, pieces.values()))
+
+
+def _contents(answer: Answer) -> list[bytes]:
+    return [sse.data_of(data) if answer.is_stream else data for _, data in answer.chunks]
 
 
 def _decoded(data: bytes) -> Any:
