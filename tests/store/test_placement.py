@@ -47,6 +47,24 @@ def test_it_is_one_conversation_and_all_that_was_sent_is_in_place(store, habit, 
     assert [one.text for one in stored.messages] == [one.text for one in messages]
 
 
+def test_a_script_that_is_sent_with_other_results_keeps_its_own(store):
+    intake = Intake(Store(store))
+    ending = [message for number in range(2, 7) for message in step(number, "ok")]
+    for seed, lines in (("monday", 30), ("friday", 10)):
+        outputs = [log_text(f"{seed}{number}", lines) for number in range(2)]
+        taken = take(intake, [user("Compare the logs."), *step(0, outputs[0]), *step(1, outputs[1]), *ending])
+        assert [message.text for message in taken.history.messages[2:5:2]] == outputs
+
+
+def test_a_message_that_is_changed_back_after_a_restart_is_as_first_sent(store):
+    opened, history = Store(store), []
+    for number, opening in enumerate(["Meet at 14:00.", "Meet at 16:30.", "Meet at 14:00."]):
+        history += step(number, lines=2)
+        conversation = take(Intake(opened), [user(opening), *history]).history.conversation
+        assert lineage.load(opened, conversation).messages[0].text == opening
+    assert len(opened.all("SELECT * FROM conversations")) == 1
+
+
 @pytest.mark.parametrize("habit", HABITS)
 def test_a_request_reads_and_asks_the_store_no_more_when_the_history_is_long(store, monkeypatch, habit):
     opened, work = Store(store), []

@@ -216,6 +216,9 @@ def _is_believed(difference: Difference, comparison: Comparison, retraced: int, 
     after = retraced - difference.old_end
     if kind is Kind.DROPPED:
         return _is_drop_believed(difference, comparison, retraced, goes_on)
+    may_be_a_lookalike = kind is Kind.BLANKED and not goes_on  # the same script, with other results
+    if may_be_a_lookalike and likeness.has_own_text(course.first(difference.old), comparison.sent[difference.new]):
+        return False
     if kind is Kind.RESPELT or goes_on or after >= LONG_STRETCH:
         return True
     if kind is Kind.RESTAMPED:

@@ -91,6 +91,12 @@ def is_shortened(first: Message, sent: Message) -> bool:
     return 2 * _length(sent) <= _length(first)
 
 
+def has_own_text(first: Message, sent: Message) -> bool:
+    """Whether the text that only `sent` has is too long to be a placeholder."""
+    unshared = len(sent.text) - _shared_at_ends(*sorted((sent.text, first.text), key=len))
+    return min(unshared, len(added_text(first, sent))) > _LONGEST_PLACEHOLDER
+
+
 def placeholder_in(first: Message, sent: Message) -> str:
     """Return the start of the few words that `sent` has in place of the rest, or nothing if there are none such."""
     added = added_text(first, sent).strip()

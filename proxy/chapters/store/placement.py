@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter, is_not
 
@@ -78,7 +78,10 @@ def place(store: Store, earlier: Placement, sent: Sequence[Message], tools: int,
             found = _aligned_with_earlier(store, earlier, sent) if earlier.is_plain else None
             found = found or _aligned_with_stored(store, retraced, sent)
         if found is None or (found.taken, found.reaches_tip) <= (len(retraced.history.keys), retraced.is_tip):
-            return Placement(lineage.extended(store, retraced, rest, tools, keep), sent, range(1, len(sent) + 1))
+            history = lineage.extended(store, retraced, rest, tools, keep)
+            if keep and len(retraced.history.keys) > len(known.keys):  # it is as first sent, whatever it was meanwhile
+                _record(store, history, [row["number"] for row in versions.current(store, history.conversation)])
+            return Placement(history, sent, range(1, len(sent) + 1))
 
     revised = alignment.revised(found)
     restamped = [found.course.numbers[each.old] for each in found.differences if each.kind is Kind.RESTAMPED]
@@ -96,15 +99,19 @@ def _gone_on(
     before, rest = start.history, sent[len(start.sent) :]
     retraced = lineage.followed(store, before, rest)
     history = lineage.extended(store, retraced, rest[len(retraced.history.keys) - len(before.keys) :], tools, keep)
-    is_new_branch = history.conversation != before.conversation
-    try:
-        # A request that ends short of a conversation's end says nothing of how its client has it now.
-        if keep and (changed or is_new_branch) and history.durable and lineage.is_tip(store, history.tip):
-            versions.record(store, history, history.versions if is_new_branch else changed)
-    except StoreError as error:
-        log.warning("%s", error)
+    if keep:
+        _record(store, history, changed if history.conversation == before.conversation else history.versions)
     numbers = [*start.numbers, *range(len(before.keys) + 1, len(history.keys) + 1)]
     return replace(start, history=history, sent=sent, numbers=numbers)
+
+
+def _record(store: Store, history: History, changed: Collection[int]) -> None:
+    """Store these messages' versions. A request that ends short of a conversation's end says nothing of them."""
+    try:
+        if changed and history.durable and lineage.is_tip(store, history.tip):
+            versions.record(store, history, changed)
+    except StoreError as error:
+        log.warning("%s", error)
 
 
 def _is_settled(retraced: Retraced, sent: Sequence[Message]) -> bool:
