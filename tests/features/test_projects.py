@@ -26,6 +26,20 @@ def test_a_project_recalls_its_other_conversations(proxy, model):
         assert "deployed to port 8417 with [REDACTED:github-token]" in asked
 
 
+@pytest.mark.parametrize("named_first", [True, False])
+def test_a_secret_that_one_message_names_goes_from_the_others(here, named_first):
+    password = "Tr0ub4dor-x9Qz"
+    named, bare = work("Show the settings.", f"DB_PASSWORD={password}"), work(f"Try {password} on staging.")
+    earlier, later = (named, bare) if named_first else (bare, named)
+    here.hold(earlier)
+    assert (password in here.ask(query="staging")) != named_first
+    name = here.hold([*earlier, *later])
+    seen = [here.ask(query="staging"), *(here.ask(ref=name + ref) for ref in ("", "/m1-m8", "/c1", "/m1", "/m5"))]
+    assert "Try [REDACTED:secret] on staging." in seen[0]
+    assert not any(password in text for text in seen)
+    assert name not in here.ask(query="x9Qz")
+
+
 def test_only_what_leads_somewhere_is_a_reference(here, there, repository):
     name = here.hold(work("Deploy it.", log_text(1, 400)))
     theirs = f"{there.join(repository).hold(work('Ship it.'))}@{there.link.machine}"

@@ -14,7 +14,7 @@ from chapters.recall.references import Past, Target
 from chapters.redaction import redact
 from chapters.search import results
 from chapters.search.results import Result
-from chapters.store import catalog, lineage, links, members
+from chapters.store import catalog, lineage, links, members, redactors
 
 _LOCAL = re.compile(r"([a-z]{8})(?:/(.*))?")
 
@@ -103,7 +103,7 @@ def _conversation(past: Past, name: str) -> Past | None:
     if name in links.linked(past.store, past.history):
         return _load(past, name)
     if scope.project and catalog.in_scope(past.store, name, scope):
-        return replace(_load(past, name), redacted=True)
+        return replace(_load(past, name), redactor=redactors.of(past.store, name))
     return None
 
 

@@ -9,7 +9,7 @@ from chapters import codec
 from chapters.conversation.identity import History
 from chapters.errors import ChaptersError
 from chapters.recall import ranges
-from chapters.redaction import redact
+from chapters.redaction import Redactor
 from chapters.search import notes
 from chapters.store import artifacts, blobs, chapters, descriptions, labels, lineage
 from chapters.store.database import Store
@@ -28,7 +28,7 @@ class Past:
     history: History
     chapters: Sequence[Chapter] = ()
     prefix: str = ""
-    redacted: bool = False
+    redactor: Redactor | None = None
 
     @cached_property
     def image_captions(self) -> captions.Captions:
@@ -37,10 +37,16 @@ class Past:
     def document(self, number: int) -> str:
         message = self.history.messages[number - 1]
         text = captions.document(message, self.image_captions) if message.media else message.document
-        return redact(text) if self.redacted else text
+        return self.shown(text)
+
+    def shown(self, text: str) -> str:
+        """Return a text as whoever is looking may see it."""
+        return self.redactor.text(text) if self.redactor else text
 
     def labels(self, chapter: Chapter) -> Labels:
-        return notes.redacted_labels(self.store, chapter) if self.redacted else labels.of(self.store, chapter)
+        if self.redactor:  # they were noted before any later message gave a secret away
+            return notes.redacted_labels(self.store, chapter).edited(self.redactor.text)
+        return labels.of(self.store, chapter)
 
 
 @dataclass(frozen=True)
@@ -148,9 +154,9 @@ def _artifact(past: Past, sha: str) -> Target | None:
     if stored.mime != "text/plain":
         about = f"{stored.mime}, {stored.size:,} bytes: not text."
         about = f"{about} {past.image_captions.get(stored.sha, '')}".rstrip()
-        return Target(past.prefix + sha, file=redact(about) if past.redacted else about, binary=stored)
+        return Target(past.prefix + sha, file=past.shown(about), binary=stored)
     text, warning = _file(past.store, stored.path, stored.sha)
-    return Target(past.prefix + sha, file=redact(text) if past.redacted else text, warning=warning)
+    return Target(past.prefix + sha, file=past.shown(text), warning=warning)
 
 
 def _media(past: Past, sha: str) -> Target | None:
@@ -167,7 +173,7 @@ def _chapters(past: Past, ref: str, chosen: Sequence[Chapter]) -> Target:
     # Nor does it have what the client has since done to its messages.
     changed = past.history.versions.keys() & range(chosen[0].first, chosen[0].last + 1)
     is_revised = any(past.history.versions[number].stamp for number in changed)
-    if len(chosen) > 1 or past.redacted or is_revised or not chapters.is_saved(past.store, chosen[0]):
+    if len(chosen) > 1 or past.redactor or is_revised or not chapters.is_saved(past.store, chosen[0]):
         return Target(ref, chosen[0].first, chosen[-1].last, chosen)
     text, warning = _file(past.store, chosen[0].path, chapters.file_sha(past.store, chosen[0]))
     return Target(ref, chosen[0].first, chosen[0].last, chosen, text, warning)

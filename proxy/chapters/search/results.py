@@ -2,15 +2,18 @@
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 
-from chapters.redaction import redact
+from chapters.errors import ChaptersError
+from chapters.redaction import Redactor
 from chapters.search import census, lookup, ranking
 from chapters.search.census import Census
 from chapters.search.lookup import Lookup, MessageRef, NoteLookup
 from chapters.search.ranking import Hit
-from chapters.store import catalog, members, rules
+from chapters.store import catalog, members, redactors, rules
 from chapters.store.database import Store
 
 _GAP = {"m": 3, "c": 1}  # messages from the end of one fragment to the start of the next: a step, or none
@@ -69,9 +72,19 @@ def search(
         *((_message(store, place), text) for place, text in messages),
         *((_note(row), text) for row, text in notes),
     ]
-    # A document is redacted whole and then searched: a line of a private key does not look like one.
-    hits = ranking.search(((location, redact(text) if owner else text) for location, text in documents), query, limit)
-    return list(map(_unnumbered, hits))
+    return list(map(_unnumbered, ranking.search(_redacted(store, documents) if owner else documents, query, limit)))
+
+
+def _redacted(store: Store, documents: Iterable[tuple[Location, str]]) -> Iterator[tuple[Location, str]]:
+    """Yield each document redacted whole, before it is searched: a line of a private key does not look like one."""
+
+    @cache
+    def redactor_of(name: str) -> Redactor:
+        return redactors.of(store, name) if name and "@" not in name else Redactor()
+
+    for location, text in documents:
+        with suppress(ChaptersError):  # the conversation is damaged, or was forgotten just now
+            yield location, redactor_of(location.name).text(text)
 
 
 def census_of(store: Store, query: str, limit: int, project: str, within: str, notes: bool) -> Census[Location]:

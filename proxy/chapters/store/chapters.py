@@ -97,7 +97,16 @@ def is_saved(store: Store, chapter: Chapter) -> bool:
 
 
 def file_sha(store: Store, chapter: Chapter) -> str:
-    row = store.one("SELECT sha FROM chapters WHERE id = ?", [chapter.id])
+    return _column(store, chapter, "sha")
+
+
+def filed_under(store: Store, chapter: Chapter) -> str:
+    """Return the id of the conversation that has the chapter now, which may have inherited it."""
+    return _column(store, chapter, "conversation")
+
+
+def _column(store: Store, chapter: Chapter, name: str) -> str:
+    row = store.one(f"SELECT {name} FROM chapters WHERE id = ?", [chapter.id])
     if row is None:
         raise store.damaged(f"the row of {chapter.path} is missing")
     return str(row[0])

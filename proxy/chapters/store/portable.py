@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from chapters import codec
 from chapters.conversation.message import artifact_id
 from chapters.redaction import Redactor
-from chapters.store import blobs, chapters, frontmatter, labels, markdown
+from chapters.store import blobs, chapters, frontmatter, labels, markdown, redactors
 from chapters.store.database import Store
 from chapters.store.labels import Labels
 from chapters.window.view import Chapter, artifact_path
@@ -31,13 +31,14 @@ class Portable:
 
 
 def of(store: Store, chapter: Chapter, redactor: Redactor | None = None, largest: int = LARGEST) -> Portable:
-    """Return a chapter redacted, without its binary artifacts and those of are left behind.
+    """Return a chapter redacted, without its artifacts that are binary or have over `largest` bytes.
 
-    A secret found in any part goes from every part, as do those that `redactor` has learned elsewhere.
+    A secret found in any part goes from every part, as do those in the rest of its conversation. A `redactor` that is
+    given must know those already.
     """
     body = codec.decode(frontmatter.split(blobs.get(store, chapters.file_sha(store, chapter)))[1])
     originals = {sha: _shareable(store, sha, largest) for _, sha in CITATION.findall(body)}
-    redactor = redactor or Redactor()
+    redactor = redactor or redactors.of(store, chapters.filed_under(store, chapter))
     redactor.learn([body, *originals.values()])
     artifacts: dict[str, str] = {}
     changes: list[tuple[str, str]] = []

@@ -52,6 +52,12 @@ def added_texts(store: Store, project: str, owner: str) -> list[tuple[str, int, 
     return [(name, number, codec.decode(added)) for name, number, added in store.all(query, [project, owner])]
 
 
+def added_after(store: Store, conversation: str, version: int) -> list[tuple[int, str]]:
+    """Return the id and new lines of each of a conversation's versions that came after the one with this id."""
+    query = "SELECT id, added FROM versions WHERE conversation = ? AND id > ? AND added IS NOT NULL ORDER BY id"
+    return [(later, codec.decode(added)) for later, added in store.all(query, [conversation, version])]
+
+
 def read(store: Store, dialect: str, row: sqlite3.Row, first: Message) -> Message:
     """Return what stands in a message's place according to `row`."""
     if row["body"] is None:
