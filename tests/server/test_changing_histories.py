@@ -215,6 +215,28 @@ def test_each_conversation_keeps_the_instructions_that_it_sent(harness, proxy, s
     assert proxy.cli("verify").returncode == 0
 
 
+@pytest.mark.parametrize("lines", [5, 2000], ids=["chapter", "artifact"])
+def test_what_a_branch_changed_in_shared_messages_is_archived_and_forgotten_with_it(harness, proxy, store, lines):
+    def history(name, start):
+        output = f"{log_text(0, lines)}\n<system-reminder>notes of {name}</system-reminder>"
+        return [SYSTEM, instructed(name), *step(0, output), *steps(6, start=1, lines=5), *step(start, lines=5)]
+
+    def archive(messages):
+        harness.ask([*messages, says(), user('::chapters continue chapter="m1-m9 Start" chapter=rest')])
+
+    trunk, branch = history("ALPHACORP", 10), history("BETACORP", 20)
+    harness.ask(trunk), harness.ask(branch), archive(branch), archive(trunk)
+    first, second = conversations(store)
+    exported = json.loads(proxy.cli("export", second).stdout)
+    assert "BETACORP" in exported["chapters"][0]["markdown"]
+    assert {artifact["message"] for artifact in exported["artifacts"]} == ({3} if lines > 5 else set())
+    assert "BETACORP" not in proxy.cli("export", first).stdout + harness.recall(trunk, ref="c1", lines="1-30")
+    assert proxy.cli("verify").returncode == 0
+    proxy.cli("forget", second, "--yes").check_returncode()
+    assert not any(b"BETACORP" in path.read_bytes() for path in store.rglob("*") if path.is_file())
+    assert proxy.cli("verify").returncode == 0
+
+
 def test_a_shared_opening_keeps_no_system_prompt_of_a_forgotten_conversation(harness, proxy, store):
     for start, name in enumerate(("ALPHACORP", "BETACORP")):
         harness.play([system(f"Notes of {name}."), user("Run the tests."), *steps(2, start=10 * start)])

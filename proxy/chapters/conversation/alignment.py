@@ -136,8 +136,10 @@ class _Draft:
         self.messages = list(history.messages[:length])
         self.versions = dict(history.versions)
         self.changed: list[int] = []
-        for number in range(length + 1, len(history.keys) + 1):
-            self.versions.pop(number, None)
+        self._next = length + 1
+        if length < len(history.keys):  # a branch, which has the later versions from its own first message on
+            kept = ((number, version) for number, version in history.versions.items() if number <= length)
+            self.versions = {number: replace(one, since=min(one.since, self._next)) for number, one in kept}
 
     def revise(self, number: int, kind: Kind, sent: Message) -> None:
         first = self._history.as_first_sent(number)
@@ -195,7 +197,7 @@ class _Draft:
         self.messages[number - 1] = message
         self.changed.append(number)
         if version:
-            self.versions[number] = version
+            self.versions[number] = replace(version, since=self._next)
         else:
             del self.versions[number]
 

@@ -52,13 +52,15 @@ class Version:
     """That a message is no longer sent as it was at `first`. `stamp` differs whenever what it now says does.
 
     While only a clock changes, the part of `stamp` before RUNNING stays the same. `whole` is the latest version before
-    the message was shortened or left out, if that was not the first.
+    the message was shortened or left out, if that was not the first. `since` is the number of the first message that
+    was sent after this version.
     """
 
     revision: Revision
     first: Message
     stamp: str = ""
     whole: Message | None = None
+    since: int = 0
 
 
 RUNNING = "~"
@@ -88,6 +90,14 @@ class History:
     def as_first_sent(self, number: int) -> Message:
         version = self.versions.get(number)
         return version.first if version else self.messages[number - 1]
+
+    def settled_at(self, first: int, last: int) -> int:
+        """Return the number of the message by which those from `first` to `last` all read as they do now.
+
+        A branch that forks before it may have other versions, so whatever holds their text is filed there.
+        """
+        changed = (self.versions[number] for number in range(first, last + 1) if number in self.versions)
+        return min(max([last, *(version.since for version in changed if version.stamp)]), len(self.keys))
 
     def key_after(self, message: Message) -> bytes:
         """Return the key that `message` would have as the next in this history."""

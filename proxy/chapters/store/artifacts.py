@@ -36,8 +36,11 @@ def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
                 store.write_files(missing)  # a damaged one is left for `verify` to report
             for artifact, data in batch:
                 blobs.put(store, data, artifact.sha)
-                row = [artifact.sha, history.keys[artifact.number - 1], codec.printable(artifact.mime), len(data)]
-                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?, ?)", [*row, artifact.has_file])
+                number = artifact.number
+                is_text = isinstance(artifact.content, str)  # a later version has no media of its own
+                key = history.keys[(history.settled_at(number, number) if is_text else number) - 1]
+                row = [artifact.sha, key, codec.printable(artifact.mime), len(data), artifact.has_file, number]
+                connection.execute("INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def find(store: Store, history: History, prefix: str) -> Stored | None:
@@ -51,8 +54,8 @@ def along(store: Store, history: History) -> list[tuple[int, Stored]]:
     """Return the artifacts that this history cites, in order, each after the number of its message."""
     numbers = {key: number for number, key in enumerate(history.keys, 1)}
     rows = [row for row in store.all("SELECT * FROM artifacts") if row["key"] in numbers]
-    rows.sort(key=lambda row: numbers[row["key"]])
-    return [(numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
+    cited = [(row["number"] or numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
+    return sorted(cited, key=lambda pair: pair[0])
 
 
 def is_intact(store: Store, path: str, sha: str) -> bool:

@@ -41,7 +41,12 @@ def save(store: Store, history: History, chapters: Sequence[Chapter]) -> None:
             store.write_file(chapter.path, data)
             sha = codec.sha256(data)
             blobs.put(store, data, sha)
-            place = [chapter.id, previous and previous.id, history.keys[chapter.last - 1], chapter.conversation]
+            place = [
+                chapter.id,
+                previous and previous.id,
+                _key(store, history, chapter, previous),
+                chapter.conversation,
+            ]
             row = [*place, chapter.path, sha, records.write_chapter(chapter), time.time()]
             connection.execute("INSERT INTO chapters VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
@@ -118,6 +123,14 @@ def from_labels(labels: str) -> Chapter:
         return records.read_chapter(labels)
     except records.UNREADABLE as error:
         raise StoreError("The store is damaged: a chapter's labels cannot be read. See `chapters verify`.") from error
+
+
+def _key(store: Store, history: History, chapter: Chapter, previous: Chapter | None) -> bytes:
+    """Return the key to file a chapter under. A branch that has it must have the chapter before it too."""
+    query = "SELECT number FROM chapters c JOIN messages USING (key) WHERE c.id = ?"
+    before = store.one(query, [previous and previous.id])
+    number = max(history.settled_at(chapter.first, chapter.last), before["number"] if before else 0)
+    return history.keys[min(number, len(history.keys)) - 1]
 
 
 def _frontmatter(store: Store, chapter: Chapter, previous: Chapter | None) -> codec.Json:

@@ -140,7 +140,7 @@ def load_with_digests(store: Store, conversation: str) -> tuple[History, list[by
             first = read_message(store, scope.dialect, bodies[number - 1])
             revised[number] = versions.read(store, scope.dialect, later, first)
             whole = versions.whole_before(store, scope.dialect, later, first)
-            changes[number] = Version(Revision(later["revision"]), first, later["stamp"], whole)
+            changes[number] = Version(Revision(later["revision"]), first, later["stamp"], whole, later["since"])
             digests[number - 1] = later["digest"] or digests[number - 1]
     messages = _LazyMessages(store, scope.dialect, bodies, revised)
     return History(scope, conversation, messages, keys, True, store.fingerprint_version, changes), digests

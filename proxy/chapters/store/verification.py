@@ -27,7 +27,7 @@ _BROKEN_LINKS = {
     "its conversation is missing": f"""SELECT conversation || '/m' || min(number) FROM messages m
         WHERE {_NO_ROW} conversations WHERE id = m.conversation) GROUP BY conversation""",
     "it does not end at a stored message": f"""SELECT path FROM chapters c
-        WHERE {_NO_ROW} messages WHERE key = c.key AND number = json_extract(c.labels, '$.last'))""",
+        WHERE {_NO_ROW} messages WHERE key = c.key AND number >= json_extract(c.labels, '$.last'))""",
     "it does not begin where the chapter before it ends": """SELECT c.path FROM chapters c
         LEFT JOIN chapters p ON p.id = c.previous
         WHERE json_extract(c.labels, '$.first') != coalesce(json_extract(p.labels, '$.last'), 0) + 1""",

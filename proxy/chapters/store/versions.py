@@ -18,7 +18,7 @@ def record(store: Store, history: History, numbers: Iterable[int]) -> None:
     rows = [(history.conversation, number, *_columns(history, number)) for number in dict.fromkeys(numbers)]
     if rows:
         with store.transaction_for(history.conversation) as connection:
-            connection.executemany("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def current(store: Store, conversation: str) -> list[sqlite3.Row]:
@@ -69,15 +69,16 @@ def read(store: Store, dialect: str, row: sqlite3.Row, first: Message) -> Messag
     return next(DIALECTS[dialect].read([codec.dumps(item) for item in codec.loads(items)]))[1]
 
 
-def _columns(history: History, number: int) -> tuple[str | None, str, bytes | None, bytes | None, bytes | None]:
+def _columns(history: History, number: int) -> tuple[object, ...]:
     version, message = history.versions.get(number), history.messages[number - 1]
     if version is None:
-        return None, "", None, None, None
+        return None, "", None, None, None, 0
     if version.revision.withholds or version.revision is Revision.DROPPED:
-        return version.revision.value, version.stamp, None, None, None
+        return version.revision.value, version.stamp, None, None, None, version.since
     compressor = zstandard.ZstdCompressor(dict_data=_dictionary(version.first), write_checksum=True)
     body = compressor.compress(_items(message))
-    return version.revision.value, version.stamp, message.digest, body, _searchable(version.first, message)
+    added = _searchable(version.first, message)
+    return version.revision.value, version.stamp, message.digest, body, added, version.since
 
 
 def _searchable(first: Message, message: Message) -> bytes | None:

@@ -59,7 +59,8 @@ def describe(previous: Chapter | None, first: int, last: int, context: Context) 
     title = _title(messages, first == 1, changed, read, commands) or f"Messages {first} to {last}"
     names = [PurePosixPath(_file_name(path)).stem for path in changed + read]
     common = _commonest(word.lower() for text in requests or [title] for word in _WORD.findall(text[:2000]))
-    identity = f"{previous.id if previous else ''}:{context.history.keys[last - 1].hex()}"
+    key = context.history.keys[context.history.settled_at(first, last) - 1]
+    identity = f"{previous.id if previous else ''}:{key.hex()}"
     return Chapter(
         id=hashlib.sha256(identity.encode()).hexdigest()[:32],
         number=previous.number + 1 if previous else 1,
