@@ -280,3 +280,20 @@ def test_calls_that_were_written_as_text_are_no_findings():
 def test_no_wording_is_named_twice():
     names = re.findall(r"^(\w+) = ", Path(wording.__file__).read_text(encoding="utf-8"), re.M)
     assert len(names) == len(set(names))
+
+
+def test_a_pass_in_one_folder_does_not_hide_a_failure_in_another():
+    failed = did("bash", "FAILED test_rows\n1 failed, 7 passed", command="cd export && pytest")
+    passed = [did("bash", "12 passed in 0.3s", command=f"cd {folder} && pytest") for folder in ("api", "./export/")]
+    assert "(under export) (m3): FAILED" in section([TASK, *failed, *passed[0], *busywork(40)], "Where the work stands")
+    assert "1 failed" not in section([TASK, *failed, *passed[1], *busywork(40)], "Where the work stands")
+
+
+def test_a_carried_step_keeps_no_notice_that_a_request_follows():
+    turn = [
+        says("All done."),
+        user("<local-command-caveat>Do not respond.</local-command-caveat>"),
+        user("Now the docs."),
+    ]
+    shown = after_continuing([TASK, *busywork(40), *turn, *did("bash", command="ls docs"), *did("bash", command="ls")])
+    assert [one.text for one in shown[-6:-4]] == ["All done.", "Now the docs."]

@@ -15,7 +15,7 @@ _COUNTS = frozenset(("line_count",))  # any other argument about lines means tha
 _OLD_TEXT = ("old_string", "oldString", "oldText", "old_text", "old_str")
 _SEARCHES = ("pattern", "query", "regex")
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.M)
-_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
+_CHANGE_OF_FOLDER = re.compile(r"^cd (\S+) && ")
 _UNREADABLE = re.compile(
     r"\A\W*(?:Error\b|ERROR\b|E[A-Z]{4,}:|tool_use_error)|No such file|does not exist|Permission denied|错误|失败"
 )
@@ -55,6 +55,7 @@ class Action:
     edits: tuple[tuple[str, str], ...] = ()
     changes: bool = False
     command: str = ""
+    folder: str = ""  # where the command began by going
     everywhere: bool = False  # each edit replaces every occurrence
 
     @property
@@ -86,7 +87,8 @@ def action_of(call: ToolCall) -> Action:
     if isinstance(command, list) and command:
         command = command[-1] if len(command) == 3 and command[1] in ("-c", "-lc") else " ".join(map(str, command))
     if isinstance(command, str) and command:
-        return Action(command=_CHANGE_OF_FOLDER.sub("", command))
+        going = _CHANGE_OF_FOLDER.match(command)
+        return Action(command=command[going.end() :], folder=going[1]) if going else Action(command=command)
     diffed = _DIFFED.findall(texts)
     return Action(tuple(diffed), changes=bool(diffed))
 

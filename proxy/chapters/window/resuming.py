@@ -40,7 +40,7 @@ def notice(said: Message, context: Context) -> str:
     if text:
         end = _end_of(text, _TEXT_SHARE, context)
         template = wording.WRITTEN_SO_FAR if end == text else wording.WRITTEN_LAST
-        so_far = template.format(number=len(context.messages) + 1, text=quoting.fenced(quoting.inert(end)))
+        so_far = template.format(text=quoting.fenced(quoting.inert(end)))
     elif thought:
         end = _end_of(thought, _THOUGHT_SHARE, context)
         so_far = wording.THOUGHT_SO_FAR.format(thought=quoting.quoted(end if end == thought else f"… {end}"))

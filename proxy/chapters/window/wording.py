@@ -91,7 +91,7 @@ NEW_READING = "[Message m{number} now says: {reading}]"
 # Within a reply. A small model does what it read last, so each of these ends with what to do.
 CUT_OFF = "[Your last attempt to reply was cut off, as the context window was full. There is room again. {rest}]"
 WRITTEN_SO_FAR = "This much of it was delivered:\n{text}\n"
-WRITTEN_LAST = "All that you wrote was delivered, and is kept as m{number}. It ended:\n{text}\n"
+WRITTEN_LAST = "All that you wrote was delivered. It ended:\n{text}\n"
 THOUGHT_SO_FAR = "Your thinking had reached this point:\n{thought}\n"
 GO_ON_THINKING = "Do not start again. Finish your thought briefly, and carry on with the task."
 GO_ON_WRITING = (

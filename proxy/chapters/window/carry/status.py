@@ -26,6 +26,11 @@ class _Run:
     use: Use
     subject: tuple[str, ...]
     is_check: bool
+    folder: str
+
+    def may_share_folder(self, other: "_Run") -> bool:
+        """A shell stays where it was, so only two commands that each name a folder can be told apart."""
+        return not (self.folder and other.folder) or self.folder == other.folder
 
 
 def plan(work: Work, tokens: int) -> str:
@@ -87,21 +92,25 @@ def _runs(work: Work, uses: Sequence[Use], hidden: Collection[Use]) -> list[str]
     last_change = max((use.number for use in uses if use.writes.paths), default=0)
     runs = list(islice(_runs_backwards(uses), _LOOKED_AT))
     boilerplate = _lines_in_many(run.use for run in runs)
-    seen: list[tuple[str, ...]] = []
-    checks: list[Use] = []
+    has_folders = len({run.folder for run in runs} - {""}) > 1
+    seen: list[_Run] = []
+    checks: list[_Run] = []
     lines = []
     for run in runs:
         use = run.use
         # A run of a whole suite overtakes one of a part, and a failure is history once a check passes after an edit.
-        is_overtaken = any(run.subject[: len(later)] == later for later in seen)
-        was_mended = use.failed and any(not later.failed and _edited_between(use, later, uses) for later in checks)
+        subjects = (later.subject for later in seen if run.may_share_folder(later))
+        is_overtaken = any(run.subject[: len(subject)] == subject for subject in subjects)
+        passed = (later.use for later in checks if not later.use.failed and run.may_share_folder(later))
+        was_mended = use.failed and any(_edited_between(use, later, uses) for later in passed)
         is_wanted = len(checks) < _CHECKS if run.is_check else work.recency(use.number, _HALF_LIFE) > 0.5
         if is_wanted and not (is_overtaken or was_mended or _was_handed_on(use, work)):
             if run.is_check:
-                checks.append(use)
+                checks.append(run)
             if use in hidden:
-                lines.append(_run_line(use, (run.is_check or use.failed) and use.number < last_change, boilerplate))
-        seen.append(run.subject)
+                edited_since = (run.is_check or use.failed) and use.number < last_change
+                lines.append(_run_line(use, edited_since, has_folders, boilerplate))
+        seen.append(run)
     return lines[:_RUNS][::-1]
 
 
@@ -111,7 +120,8 @@ def _runs_backwards(uses: Sequence[Use]) -> Iterator[_Run]:
         check = next(filter(shell.is_check, programs), None)
         # Commits and changes to files have lists of their own, but a check counts whatever else came with it.
         if programs and not activity.commits_in(use.result.text) and (check or not use.writes.paths):
-            yield _Run(use, tuple(word for word in check or programs[0] if not word.startswith("-")), bool(check))
+            subject = tuple(word for word in check or programs[0] if not word.startswith("-"))
+            yield _Run(use, subject, bool(check), use.action.folder and normal(use.action.folder))
 
 
 def _was_handed_on(use: Use, work: Work) -> bool:
@@ -128,10 +138,11 @@ def _edited_between(earlier: Use, later: Use, uses: Sequence[Use]) -> bool:
     return any(earlier.number < use.number < later.number and use.writes.paths for use in uses)
 
 
-def _run_line(use: Use, edited_since: bool, boilerplate: Collection[str]) -> str:
+def _run_line(use: Use, edited_since: bool, with_folder: bool, boilerplate: Collection[str]) -> str:
     when = f"m{use.number}, {wording.BEFORE_EDITS}" if edited_since else f"m{use.number}"
     outcome = " | ".join(_outcome(use.result.text, boilerplate)) or wording.NO_OUTPUT
-    return quoting.inline(f"- `{one_line(use.action.command, 140)}` ({when}): {outcome}")
+    where = f" {wording.UNDER.format(folder=use.action.folder)}" if with_folder and use.action.folder else ""
+    return quoting.inline(f"- `{one_line(use.action.command, 140)}`{where} ({when}): {outcome}")
 
 
 def _outcome(output: str, boilerplate: Collection[str]) -> list[str]:

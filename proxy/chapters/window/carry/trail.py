@@ -79,9 +79,9 @@ def step_at(work: Work, reply: int) -> list[int]:
     """The numbers of a reply and of all that follows it before the next."""
     following = range(reply + 1, work.newest)
     end = next((number for number in following if work.messages[number - 1].from_model), work.newest)
-    numbers = [number for number in range(reply, end) if not work.messages[number - 1].omitted]
+    answers = [number for number in range(reply + 1, end) if not work.messages[number - 1].omitted]
     # The harness's notices were news at the time. One stays only where the reply would be left unanswered.
-    return numbers[:2] + [number for number in numbers[2:] if not _is_notice(work.messages[number - 1])]
+    return [reply, *([number for number in answers if not _is_notice(work.messages[number - 1])] or answers[:1])]
 
 
 def with_gaps_marked(entries: Sequence[Entry], work: Work) -> list[Entry]:
