@@ -113,6 +113,11 @@ def test_pi_follows_the_last_branch_through_compaction_and_drops_failed_replies(
     assert transcript.notes[0].count("(1)") == 3
 
 
+def test_a_role_that_an_extension_of_pis_made_up_is_not_dropped_silently(read):
+    transcript = read([*PI, pi("6", "5", "artifact", "A drawing.")])
+    assert (after(transcript), transcript.notes) == ([], ["Left out: messages in a role that is not known (1)."])
+
+
 def test_pis_first_version_has_no_ids(read):
     bare = [{name: value for name, value in entry.items() if name not in ("id", "parentId")} for entry in PI[1:]]
     assert outline(read([PI[0], *bare])) == CONVERSATION

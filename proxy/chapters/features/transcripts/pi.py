@@ -12,6 +12,7 @@ from chapters.features.transcripts.transcript import Transcript, header_of, left
 from chapters.features.transcripts.tree import last_branch
 
 _HEADER = 1400  # tokens that pi 1.11 sends; older releases do not save them
+_ROLES = ("system", "user", "assistant", "toolResult", "bashExecution", "custom", "hookMessage")
 _BRANCH_SUMMARY = (
     "The following is a summary of a branch that this conversation came back from:\n\n<summary>\n{}</summary>"
 )
@@ -31,6 +32,7 @@ def read(name: str, entries: Sequence[Entry]) -> Transcript:
     counts = {
         "entries on abandoned branches": _count(entries, "message") - _count(branch, "message"),
         "replies that failed or were stopped": len(said) - len(sent),
+        "messages in a role that is not known": sum(each["role"] not in _ROLES for each in sent),
         "summaries from compaction": _count(branch, "compaction"),
     }
     messages = messages_of("chat", filter(None, map(_as_chat, sent)))
