@@ -44,6 +44,13 @@ def uses(history):
     return [(number, activity.action_of(made), answer.text) for number, made, answer in found]
 
 
+def test_a_read_that_comes_with_a_plan_changes_nothing():
+    ((_, action, _),) = uses(
+        [user(TASK), *native("read_file", SOURCE, path="a.py", task_progress="- [x] One\n- [ ] Two")]
+    )
+    assert action.reads
+
+
 @pytest.mark.parametrize("protocol", [xml, function, code])
 def test_calls_in_text_give_the_same_actions_and_results_as_native_ones(protocol):
     def history(does):

@@ -9,7 +9,7 @@ from chapters.dialects.chat import read_message
 from chapters.features.transcripts import reader
 from chapters.testing.visibility import Share, Visibility
 from tests.features.transcripts.logs import FILES
-from tests.support.chat import SYSTEM, TOOLS, Harness, call, log_text, recalls, result, says, step, steps, user
+from tests.support.chat import SYSTEM, TOOLS, Harness, call, log_text, recalls, result, says, step, steps, system, user
 from tests.support.dialects import PATHS
 from tests.tapes.record import TAPES
 
@@ -45,6 +45,12 @@ def test_the_modelled_wait_is_the_uncached_tokens_at_the_prefill_rate(saved):
     assert (score["requests"], score["deferrals"], score["arrived_whole"]) == (16, 1, {"seen": 15, "of": 16})
     assert score["continuations"] >= 1
     assert score["wait_seconds"] == pytest.approx((score["prompt_tokens"] - score["cached_tokens"]) / 50)
+
+
+def test_reading_the_header_ahead_of_the_first_reply_is_part_of_the_wait(saved):
+    history = [system("Work in small steps. " * 300), user("Hello."), says()]
+    [score] = scores(saved(history), "--prefill-rate", 100)
+    assert score["wait_seconds"] == pytest.approx(score["prompt_tokens"] / 100, rel=0.05)
 
 
 def test_the_task_adds_the_time_of_writing_and_depth_makes_both_dearer(saved):

@@ -22,6 +22,7 @@ _UNREADABLE = re.compile(
 _COMMIT = re.compile(r"^\[[^\]\n]{1,100} [0-9a-f]{7,40}\] .+", re.M)
 _DIFFED = re.compile(r"^--- .+\n\+\+\+ (?:b/)?([^\t\n]+)", re.M)
 _WRITING = re.compile(r"write|edit|creat|delet|remov|replac|patch|diff|insert|append|move|renam", re.I)
+_READING = re.compile(r"(?<![a-z])read|Read|^view")  # such a tool may be given a plan or a reason as well
 _PARTIAL = re.compile(r"insert|append|patch|diff", re.I)
 _LISTING = re.compile(r"list|glob|^ls$", re.I)
 _SUCCESS_FLAG = re.compile(r"""["']?\b(?:success|ok|applied)["']? ?[:=] ?(true|false)""", re.I)
@@ -106,7 +107,12 @@ def _file_action(tool: str, path: str, values: Json) -> Action:
         return Action((path,), edits, changes=True, everywhere=everywhere)
     # A diff, an insertion or a tool that is not known: the file has changed, and the call does not say into what.
     has_text = any(isinstance(value, str) and "\n" in value for value in values.values())
-    if edits or has_text or listed or _WRITING.search(str(values.get("command") or tool)):
+    if (
+        edits
+        or (has_text and not _READING.search(tool))
+        or listed
+        or _WRITING.search(str(values.get("command") or tool))
+    ):
         return Action((path,), changes=True)
     return Action() if first_string(values, _SEARCHES) or _LISTING.search(tool) else Action((path,))
 

@@ -60,8 +60,8 @@ async def play(bench: Bench, transcript: Transcript, label: str, settings: Setti
             seconds = await stage.ask(transcript, at, bench.model)
             if isinstance(server, Simulated):
                 reading = sum(usage.prefill_seconds or 0 for usage in server.used)
-                seconds = reading + max(0.0, warming - THINKING_SECONDS)
-                warming, server.warming = server.warming, 0.0
+                seconds = server.priming + reading + max(0.0, warming - THINKING_SECONDS)
+                warming, server.priming, server.warming = server.warming, 0.0, 0.0
             waits.append(seconds)
             writing += sum(usage.decode_seconds or 0 for usage in server.used)
             visibility.score(transcript.messages[:at], transcript.messages[at], server.seen)

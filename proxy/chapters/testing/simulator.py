@@ -73,12 +73,15 @@ class Scripted(httpx.AsyncBaseTransport):
 
 
 class Simulated(Scripted):
-    """llama.cpp with one slot: a hard window, and a cache of the last prompt and reply. `warming` counts seconds."""
+    """llama.cpp with one slot: a hard window, and a cache of the last prompt and reply.
+
+    `priming` counts the seconds of reading ahead before a reply, which the harness waits for, and `warming` after one.
+    """
 
     def __init__(self, window: int, machine: Speeds | None = None) -> None:
         super().__init__(machine or Speeds())
         self.window = window
-        self.warming = 0.0
+        self.priming = self.warming = 0.0
         self._cache: Sequence[int] = ()
 
     @staticmethod
@@ -107,7 +110,11 @@ class Simulated(Scripted):
             case "POST", "/completion" if request.extensions[OPTIONAL]:
                 prompt = codec.loads(request.content)["prompt"]
                 cached = self._cached(prompt)
-                self.warming += _seconds(self.machine.reading, cached, len(prompt) - cached)
+                seconds = _seconds(self.machine.reading, cached, len(prompt) - cached)
+                if self.used:
+                    self.warming += seconds
+                else:
+                    self.priming += seconds
                 self._cache = prompt
                 return _reply({})
             case _:
