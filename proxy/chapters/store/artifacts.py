@@ -54,7 +54,7 @@ def along(store: Store, history: History) -> list[tuple[int, Stored]]:
     """Return the artifacts that this history cites, in order, each after the number of its message."""
     numbers = {key: number for number, key in enumerate(history.keys, 1)}
     rows = [row for row in store.all("SELECT * FROM artifacts") if row["key"] in numbers]
-    cited = [(row["number"] or numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
+    cited = [(row["message"] or numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
     return sorted(cited, key=lambda pair: pair[0])
 
 

@@ -3,4 +3,4 @@
 ALTER TABLE versions ADD COLUMN since INTEGER NOT NULL DEFAULT 0;
 
 -- The number of the message that holds the artifact; NULL if that is the message at `key`.
-ALTER TABLE artifacts ADD COLUMN number INTEGER;
+ALTER TABLE artifacts ADD COLUMN message INTEGER;
