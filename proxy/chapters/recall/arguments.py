@@ -10,7 +10,7 @@ _BLANKS = ("", "null", "none", "n/a")
 _NAMES = ("query", "ref", "lines")
 _PATH = re.compile(r"(?=\S{1,300}$)\S*[./\\][\w-]+")
 _SEPARATOR = re.compile(r"\s*[,;，、&+]\s*")
-_STRICT = re.compile(r"(?<!\w)[mc]\d{1,9}(?:-[mc]?\d{1,9})?(?![\w-])")
+_STRICT = re.compile(r"(?<![\w/])[mc]\d{1,9}(?:-[mc]?\d{1,9})?(?![\w-])")  # after a slash it is another conversation's
 _WITH_LINES = re.compile(r"(\S*[^\s\d]\d*)(?::|#l|,? lines? )(\d[\d:]*(?:-\d*)?):?", re.I)
 # A number or a range, with at most a word before and after each end, in any language.
 _WORD = r"[^\W\d_]{0,12}"
