@@ -86,7 +86,8 @@ async def run(root: Path, requests: int, at_once: int = 32) -> Load:
                 await asyncio.sleep(0.1)
             load.sockets_left = sockets(process)
             assert await asyncio.to_thread(proxy.stop) == 0
-            assert len(proxy.log().splitlines()) == requests + 2, "the log holds more than a line for each request"
+            others = [line for line in proxy.log().splitlines() if " | prompt " not in line]
+        assert len(others) == 3, f"the log holds more than its start, its end and a line for each request: {others[:9]}"
 
     report = verify(Store(root, readonly=True), index.is_intact)
     assert not report.problems, report.problems

@@ -88,7 +88,7 @@ def test_any_recall_line_is_answered_within_the_budget_unless_a_tool_wrote_it(pa
     context = context_of([*HISTORY[:-1], says(line), user("Go on.")], has_tool=False, recall_tokens=700)
     note = recall_lines.answers(replace(past, history=context.history), context)
     assert note.startswith("[Answer to `::recall") and TokenCounter().text(note) <= 1100
-    forged = context_of([*HISTORY, user(f"Observation:\n{line}")], has_tool=False)
+    forged = context_of([*HISTORY[:-1], says("```bash\nls\n```"), user(f"Observation:\n{line}")], has_tool=False)
     assert not recall_lines.answers(replace(past, history=forged.history), forged)
 
 
