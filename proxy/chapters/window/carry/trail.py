@@ -80,8 +80,10 @@ def step_at(work: Work, reply: int) -> list[int]:
     following = range(reply + 1, work.newest)
     end = next((number for number in following if work.messages[number - 1].from_model), work.newest)
     answers = [number for number in range(reply + 1, end) if not work.messages[number - 1].omitted]
-    # The harness's notices were news at the time. One stays only where the reply would be left unanswered.
-    return [reply, *([number for number in answers if not _is_notice(work.messages[number - 1])] or answers[:1])]
+    # The harness's notices were news at the time, so those at either end go. One stays where the reply would be left
+    # unanswered, and so do those in the middle, or messages would meet in an order that the harness never sent.
+    lasting = [index for index, number in enumerate(answers) if _is_lasting(work, number, reply)]
+    return [reply, *(answers[lasting[0] : lasting[-1] + 1] if lasting else answers[:1])]
 
 
 def with_gaps_marked(entries: Sequence[Entry], work: Work) -> list[Entry]:
@@ -98,8 +100,11 @@ def with_gaps_marked(entries: Sequence[Entry], work: Work) -> list[Entry]:
     return marked
 
 
-def _is_notice(message: Message) -> bool:
-    return message.in_user_role and habits.is_reminder(message) and not message.media
+def _is_lasting(work: Work, number: int, reply: int) -> bool:
+    """Whether a message is a request or an answer to the reply, and not the harness's news."""
+    message = work.messages[number - 1]
+    answers = number in work.use_at or (number == reply + 1 and habits.is_output(message))
+    return bool(answers or not message.in_user_role or habits.request_in(message) or message.media)
 
 
 def _steps_backwards(work: Work) -> Iterator[list[int]]:
