@@ -21,13 +21,20 @@ def did(name, outcome="Done.", path="src/limits.py", **arguments):
     return [says(None, call("a", name, path=path, **arguments)), result("a", outcome)]
 
 
-def in_hand(*history, tokens=2000, window=32_768):
-    return files_in_hand(Work(context_of([user("Tune the limits."), *history], window), len(history) + 2), (), tokens)
+def in_hand(*history, tokens=2000, window=32_768, spare=0):
+    work = Work(context_of([user("Tune the limits."), *history], window), len(history) + 2)
+    return files_in_hand(work, (), tokens, spare)
 
 
 def test_a_file_that_was_read_is_quoted_exactly_without_its_line_numbers():
     listing = "\n".join(f"{number:6}\t{line}" for number, line in enumerate(SOURCE.split("\n"), 1))
     assert in_hand(*did("read", listing)) == f"From src/limits.py, as of m3:\n```\n{SOURCE}\n```"
+
+
+def test_only_a_file_that_was_just_read_draws_on_the_spare_tokens():
+    assert SOURCE in in_hand(*did("read", SOURCE), tokens=20, spare=500)
+    assert SOURCE in in_hand(*did("read", SOURCE), *steps(8, lines=1))
+    assert not in_hand(*did("read", SOURCE), *steps(8, lines=1), tokens=20, spare=500)
 
 
 def test_an_edit_is_applied_and_one_that_failed_is_not():

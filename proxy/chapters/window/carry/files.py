@@ -21,6 +21,8 @@ _AROUND = 8  # lines on each side of an edit
 _WRITTEN = 0.6  # the worth of text that the model wrote, beside text that it asked to read
 _LONGEST = 200_000  # characters
 _MOST_STALE = 6
+_JUST_READ = 12  # messages
+_FRAME = 15  # tokens of a heading and a fence
 
 
 @dataclass(eq=False)
@@ -49,8 +51,11 @@ class _Piece:
     worth: float
 
 
-def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
-    """The lines around recent edits and then recent reads, within `tokens`. The messages in `shown` are in view."""
+def files_in_hand(work: Work, shown: Collection[int], tokens: int, spare: int = 0) -> str:
+    """The lines around recent edits and then recent reads, within `tokens`. The messages in `shown` are in view.
+
+    A file that has only just been read is about to be edited, so it may draw on `spare` tokens as well.
+    """
     since = work.newest - int(_LOOK_BACK * work.context.budget.roominess)
     recent = [use for use in work.uses if use.number >= since]
     passages, stale = _follow(recent)  # a call that may not be carried has changed its file all the same
@@ -73,9 +78,11 @@ def files_in_hand(work: Work, shown: Collection[int], tokens: int) -> str:
     for piece in sorted(pieces, key=lambda piece: -piece.worth):
         held, lines = chosen.get(piece.passage, set()), piece.passage.text.split("\n")
         size = work.counter.text("\n".join([piece.passage.path, *(lines[at] for at in piece.lines if at not in held)]))
-        if piece.worth >= _LEAST_WORTH and size + 15 <= tokens:
+        size += _FRAME
+        is_fresh = work.newest - piece.passage.number <= _JUST_READ and piece.passage.weight != _WRITTEN
+        if piece.worth >= _LEAST_WORTH and size <= tokens + spare * is_fresh:
             chosen[piece.passage] = held.union(piece.lines)
-            tokens -= size + 15
+            tokens, spare = max(tokens - size, 0), spare - max(size - tokens, 0)
     in_order = sorted(chosen, key=lambda passage: passage.number)
     return "\n".join(filter(None, [*(text for each in in_order for text in _quoted(each, chosen[each])), notice]))
 

@@ -81,9 +81,9 @@ def choose(work: Work, kept: Collection[int], tokens: int) -> Carried:
 
     last_reply = _answered_reply(work, steps, min(400, tokens // 2))
     tokens -= size(last_reply)
-    # A file can be read again and a finding cannot, so files give way first.
+    # A file can be read again and a finding cannot, so files give way first, bar one that was only just read.
     for_files = min(context.settings.working_set_tokens * context.budget.roominess, tokens * 0.7) * share**2
-    files = files_in_hand(work, steps.whole, int(for_files))
+    files = files_in_hand(work, steps.whole, int(for_files), spare=int(tokens - for_files) // 2)
     return Carried(
         trail=steps,
         requests=past_requests(work, {*kept, *steps.numbers}, for_requests),
