@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -43,6 +44,9 @@ class Reply:
             error = server_error(body.decode(errors="replace").strip(), self.status)
         error.headers = self.headers  # such as Retry-After
         return error
+
+
+_url = lru_cache(maxsize=64)(httpx.URL)  # parsing one takes longer than building the rest of a request
 
 
 class Client:
@@ -101,7 +105,7 @@ class Client:
         sent = [*(header for header in headers if header not in withheld), *bearer(self._server_key)]
         extensions = {OPTIONAL: optional, WITHHELD: withheld}
         try:
-            return httpx.Request(method, self.root + path, headers=sent, content=body, extensions=extensions)
+            return httpx.Request(method, _url(self.root + path), headers=sent, content=body, extensions=extensions)
         except httpx.InvalidURL as error:
             raise ChaptersError(f"That path cannot be sent to the model server: {error}") from error
 

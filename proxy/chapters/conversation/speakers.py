@@ -8,12 +8,14 @@ the user.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
+from operator import attrgetter
 
 from chapters.codec import encode, sha256
 from chapters.conversation import activity, commands, habits, markup, own_words, text_calls
 from chapters.conversation.message import Answer, Message, ToolCall, Voice
 from chapters.conversation.text_calls import Written
+from chapters.prefix import shared_length
 
 _PROOF = 3  # doubtful messages of one kind in a row that show it to be the harness's
 _LONGER_THAN_RETYPED = 120  # characters
@@ -58,8 +60,9 @@ def annotated(messages: Sequence[Message], has_tools: bool = False, restamped: S
     for at in restamped:
         if not at or marked[at - 1].voice:
             reader.read(at, reader.known_before(at))
-    done = next((at for at, one in enumerate(marked) if not (one.voice and one.voice.index == at)), len(marked))
-    at, known = done, reader.known_before(done)
+    voices = takewhile(bool, map(attrgetter("voice"), marked))
+    at = shared_length(list(map(attrgetter("index"), voices)), range(len(marked)))
+    known = reader.known_before(at)
     while at < len(marked):
         known = reader.read(at, known)
         at += 1

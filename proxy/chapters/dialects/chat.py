@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
 
 from chapters import codec
 from chapters.codec import Json
@@ -78,6 +81,7 @@ def read_message(item: bytes) -> Message:
     return Message(role, text, calls, call_id, max(thoughts.values(), default=""), media, rest, item)
 
 
+@cached(WeakKeyDictionary(), key=lambda message: message)  # a view sends the same shortened messages every time
 def write_message(message: Message) -> bytes:
     item: Json = {"role": message.role, **message.rest, "content": write_content(message)}
     if message.call_id:

@@ -54,6 +54,8 @@ class Session:
         self._claim = fitting.Claim()
         self._is_hopeful = False  # what the user sent was taken to cost less than usual, so that it would fit
         self._brief = Brief()
+        self._context: Context | None = None
+        self._basis: object = None
         self._tools = [hidden.tool for hidden in job.tools]
         self._messages = self.history.messages
         for addon in engine.addons:
@@ -65,13 +67,14 @@ class Session:
 
     @property
     def context(self) -> Context:
-        settings, gauge, attached = self._engine.settings, self._view.gauge, self.job.incoming.attached
-        counter = TokenCounter(gauge.scale, self._image_tokens, self._counts.of_messages)
-        fixed = self._header_tokens + sum(counter.message(message) for _, message in attached)
-        shares = budget.budget_for(self.model.window, fixed, gauge.reply, settings)
-        shares = fitting.yielded(shares, self._claim, self.job.incoming.request.output_limit)
-        history = replace(self.history, messages=self._messages)
-        return Context(history, settings, shares, counter, bool(self._tools), attached, self._brief)
+        """Made afresh only when what it follows from has changed, since a request asks for it a dozen times."""
+        gauge = self._view.gauge
+        basis = self.model.window, self._header_tokens, gauge.scale, gauge.reply, gauge.picture, self._claim
+        made = self._context
+        if made is None or basis != self._basis or made.messages is not self._messages or made.brief is not self._brief:
+            made = self._context = self._new_context()
+            self._basis = basis
+        return made
 
     @property
     def past(self) -> Past:
@@ -266,6 +269,15 @@ class Session:
     @property
     def _image_tokens(self) -> int:
         return self._view.gauge.picture or self._engine.settings.image_tokens
+
+    def _new_context(self) -> Context:
+        settings, gauge, attached = self._engine.settings, self._view.gauge, self.job.incoming.attached
+        counter = TokenCounter(gauge.scale, self._image_tokens, self._counts.of_messages)
+        fixed = self._header_tokens + sum(counter.message(message) for _, message in attached)
+        shares = budget.budget_for(self.model.window, fixed, gauge.reply, settings)
+        shares = fitting.yielded(shares, self._claim, self.job.incoming.request.output_limit)
+        history = replace(self.history, messages=self._messages)
+        return Context(history, settings, shares, counter, bool(self._tools), attached, self._brief)
 
     def _anchor(self, tokens: int) -> None:
         self._view = meter.anchor(self._view, self.context, tokens)

@@ -5,6 +5,7 @@ knows that another program has it, perhaps for hours, and gives up soon. After a
 for that lock until it has been free, so that each request does not pay again.
 """
 
+import os
 import sqlite3
 import threading
 import time
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import lock_descriptor, unlock_descriptor
 
 PATIENCE = 30.0  # seconds to wait for one of our own processes
 _FOR_OTHER_PROGRAMS = 1.25  # seconds
@@ -24,23 +25,40 @@ class WriteLock:
 
     def __init__(self, path: Path) -> None:
         self._threads = threading.RLock()  # waiting here is fair and prompt; polling a file is neither
-        self._processes = FileLock(path, mode=0o600)
+        self._path = path
+        self._is_held = False
         self._file_wait = PATIENCE
         self._database_wait = _FOR_OTHER_PROGRAMS
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._threads:
-            try:
-                self._processes.acquire(timeout=self._file_wait, poll_interval=_POLL)
-            except Timeout as error:
-                self._file_wait = 0
-                raise TimeoutError("another chapters process has it locked") from error
-            self._file_wait = PATIENCE
+            if self._is_held:
+                yield
+                return
+            descriptor = self._lock_file()
+            self._is_held = True
             try:
                 yield
             finally:
-                self._processes.release()
+                self._is_held = False
+                unlock_descriptor(descriptor)
+                os.close(descriptor)
+
+    def _lock_file(self) -> int:
+        """Every request takes this lock, and a `FileLock` would be a tenth of its latency."""
+        descriptor, deadline = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600), time.monotonic() + self._file_wait
+        try:
+            while not lock_descriptor(descriptor, blocking=False):
+                if time.monotonic() >= deadline:
+                    self._file_wait = 0
+                    raise TimeoutError("another chapters process has it locked")
+                time.sleep(_POLL)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        self._file_wait = PATIENCE
+        return descriptor
 
     def begin(self, connection: sqlite3.Connection) -> None:
         """Begin a write transaction. The caller holds this lock."""
