@@ -76,6 +76,7 @@ def toc_for(history, depth):
 
 def assert_harmless(toc):
     assert not [token for token in TOKENS if token in toc]
+    toc = re.sub(r"as of m\d+:\n(`{3,})\n.*?\n\1(?!`)", "", toc, flags=re.S)  # a file's exact text, in its fence
     ours = re.findall(
         r"^[ \t]*(?:##+[ \t]*(?:Conv|Rules|Current|User's|Resumed|Latest)|# Current request$|\[Rules).*", toc, re.M
     )

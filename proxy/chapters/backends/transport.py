@@ -1,6 +1,6 @@
 """The httpx transport that carries bytes to a model server.
 
-It runs on aiohttp's connection pool, which costs far less a request and a chunk than httpx's own
+It runs on aiohttp's connection pool, which costs less for each streamed chunk than httpx's own
 (docs/performance.md). A request is sent once: a server that read it and then hung up may have acted on it.
 """
 

@@ -156,7 +156,9 @@ class ResponsesRelay(TypedRelay):
     def _end(self, answer: Json) -> None:
         self._answer = answer
         # One that is in the answer is known to the harness, or else was closed under another id.
-        if any(item.get("type") == "message" for item in answer.get("output") or []):
+        if "message" in [
+            item.get("type") for item in answer.get("output") or []
+        ]:  # all are read, so a bad one fails here
             self._unfinished = {}
         if not self._finished_any:
             for item in answer.get("output") or []:
