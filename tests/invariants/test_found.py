@@ -2,7 +2,7 @@
 
 from tests.server.story import START
 from tests.support.changing import stamping_the_newest
-from tests.support.chat import SYSTEM, log_text, result, says, step, steps, user
+from tests.support.chat import SYSTEM, log_text, recalls, result, says, step, steps, user
 
 
 def test_a_blank_is_matched_by_what_follows_it_and_not_by_the_request_before(harness):
@@ -36,3 +36,13 @@ def test_excerpts_do_not_go_on_repeating_what_the_client_has_taken_off_the_reque
     assert asked.count(decoration) == 2
     later = harness.ask([SYSTEM, *stamping_the_newest([*history, *step(50, "ok")])])
     assert decoration not in later.prompt_text
+
+
+def test_a_recall_does_not_keep_the_words_that_a_person_edited_out_of_their_request(harness):
+    opening = [*START, says("Done."), user("And the import."), says("Done too.")]
+    reply = harness.ask(
+        [*opening, user(f"Use the code okapi-7741.\n{log_text(1, 30)}")], recalls("r1", ref="m5"), step(0)[0]
+    )
+    assert "okapi-7741" in reply.prompt[-1]["content"]
+    edited = harness.ask([*opening, user("See to the table."), reply.message, step(0, "ok")[1]])
+    assert edited.ok and "okapi-7741" not in edited.prompt_text

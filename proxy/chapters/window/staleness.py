@@ -131,10 +131,12 @@ def _is_shown(number: int, view: View, table: Entry, history: History, before: M
 
 
 def _is_echoed(number: int, view: View, history: History) -> bool:
-    """Whether a message's own note repeats words that the client has since taken out of it."""
-    notes = " ".join(word for entry in _entries_of(view, number) for word in entry.note.split())
-    lost = _lost_starts(history.as_first_sent(number), history.messages[number - 1]) if notes else ()
-    return any(start in notes for start in lost)
+    """Whether a message's note, or the recalls of the reply to it, repeat words that the client has taken out of it."""
+    recalls = (entry for entry in view.entries if entry.number == number + 1 and entry.form is Form.HIDDEN)
+    echoes = [*(entry.note for entry in _entries_of(view, number)), *(entry.message(()).text for entry in recalls)]
+    quoted = " ".join(word for echo in echoes for word in echo.split())
+    lost = _lost_starts(history.as_first_sent(number), history.messages[number - 1]) if quoted else ()
+    return any(start in quoted for start in lost)
 
 
 def _lost_starts(first: Message, now: Message) -> Iterator[str]:
