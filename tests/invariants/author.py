@@ -8,11 +8,12 @@ from itertools import count
 
 from tests.server.story import picture
 from tests.support.chat import call, log_text, result, says, user
-from tests.support.template import Json
+from tests.support.template import Json, text_of
 
 MARK = re.compile(r"zq\d+qz")
 ASIDE = "Looking."  # what the model says before a recall
 OBSERVATION = "Observation: "
+_COMMAND = "\n```bash\n./check\n```"  # a call, where the model has no tools
 
 _log_text = cache(log_text)
 
@@ -52,7 +53,7 @@ class Author:
         """What the harness adds after `reply`."""
         if calls := reply.get("tool_calls"):
             return [result(one["id"], self._with_images(self.text(), self.pick.random() < 0.05)) for one in calls]
-        if not self.has_tools and reply["role"] == "assistant" and self.pick.random() < 0.7:
+        if reply["role"] == "assistant" and text_of(reply).endswith(_COMMAND):
             return [user(OBSERVATION + self.text())]
         return [user(" ") if self.pick.random() < 0.05 else self.request()]
 
@@ -62,7 +63,8 @@ class Author:
         thought = {"reasoning_content": "Let me think. " * pick.randrange(1, 30)} if pick.random() < 0.3 else {}
         text = pick.choice([f"Next is {self.mark()}.", f"Next is {self.mark()}.", None, _sayable(self.text())])
         if not self.has_tools:
-            return [says(f"::recall {self._ref(length)}" if pick.random() < 0.2 else text, **thought)]
+            said = f"{text or ''}{_COMMAND}" if pick.random() < 0.7 else text
+            return [says(f"::recall {self._ref(length)}" if pick.random() < 0.2 else said, **thought)]
         calls = [self._call() for _ in range(0 if ends_turn else pick.choice([0, 1, 1, 1, 2, 6]))]
         calls += [self._recall(length)] if calls and pick.random() < 0.2 else []
         pick.shuffle(calls)
