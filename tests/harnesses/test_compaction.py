@@ -148,3 +148,11 @@ def test_stored_links_are_checked_again(harness, proxy, store):
     later = [says("Yes."), user("And the pay?")]
     assert [finds_pay(harness, [*history, *later]) for history in (resumed, real, pasted)] == [True, True, False]
     assert Store(store).one("SELECT count(*), sum(checked) FROM links")[:] == (2, 2)
+
+
+def test_a_copy_that_was_edited_further_up_is_no_compaction(harness):
+    later = [says(SUMMARY), user("Go on."), *step(5)]
+    summarised = [*PRIVATE, says("Checked."), user(ASK)]
+    harness.ask(summarised, says(SUMMARY))
+    harness.ask([*summarised, *later])
+    assert not finds_pay(harness, [SYSTEM, user("Look into the export."), says("Checked."), user(ASK), *later])

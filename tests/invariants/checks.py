@@ -149,7 +149,9 @@ def no_inference(exchange: Exchange) -> None:
     for (before, visit), said in zip(pairwise(served), exchange.replies, strict=False):
         asked = [one["id"] for one in said.get("tool_calls", [])]
         is_answer = visit.messages[-1].get("tool_call_id") in asked
-        require(is_answer or before.was_cut, "the model was asked for the proxy's own ends")
+        require(
+            is_answer or before.was_cut or _is_without_recall(visit), "the model was asked for the proxy's own ends"
+        )
     for visit in exchange.outcome.visits:
         require(visit.path != "/completion" or visit.body["n_predict"] <= 1, "warming generated text")
 
@@ -157,6 +159,8 @@ def no_inference(exchange: Exchange) -> None:
 def the_header_is_left_alone(exchange: Exchange) -> None:
     for visit in exchange.outcome.rounds:
         require([one for one in visit.messages if one["role"] == "system"] == [SYSTEM], "the system prompt changed")
+        if visit is not exchange.outcome.rounds[0] and _is_without_recall(visit):
+            continue
         tools = visit.chat.get("tools", [])
         require(tools[:-1] == TOOLS if exchange.has_tools else not tools, "the harness's tools changed")
         require(exchange.fixed.setdefault("tool", tools[-1:]) == tools[-1:], "the recall tool changed")
@@ -288,6 +292,11 @@ def _arguments(message: Json) -> Iterator[str]:
 
 def _numbers(spans: Iterable[tuple[str, str]]) -> set[int]:
     return {number for first, last in spans for number in range(int(first), int(last) + 1)}
+
+
+def _is_without_recall(visit: Visit) -> bool:
+    """Whether recall was withdrawn, as it is when there is no room for the answers to a round of calls."""
+    return visit.chat.get("tools") == TOOLS
 
 
 def _all_text(visit: Visit) -> str:

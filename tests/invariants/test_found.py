@@ -1,6 +1,6 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
-from tests.server.story import START
+from tests.server.story import START, toc_of
 from tests.support.changing import stamping_the_newest
 from tests.support.chat import SYSTEM, log_text, recalls, result, says, step, steps, user
 
@@ -46,3 +46,10 @@ def test_a_recall_does_not_keep_the_words_that_a_person_edited_out_of_their_requ
     assert "okapi-7741" in reply.prompt[-1]["content"]
     edited = harness.ask([*opening, user("See to the table."), reply.message, step(0, "ok")[1]])
     assert edited.ok and "okapi-7741" not in edited.prompt_text
+
+
+def test_the_status_does_not_keep_what_the_client_has_taken_off_the_newest_result(harness):
+    history = [*START[1:], *steps(14), *step(14, "ok")]
+    decoration = f"<open-tabs>tab{len(history)}.py"
+    assert decoration in toc_of(harness.ask([SYSTEM, *stamping_the_newest(history)]))
+    assert decoration not in harness.ask([SYSTEM, *stamping_the_newest([*history, *step(15, "ok")])]).prompt_text

@@ -88,7 +88,9 @@ class World:
         """The history forks there, and the new branch has never seen what later results were before their blanking."""
         talk = self.talk
         # Output that is replaced twice is taken for a client's blanking, so only the person's own words are edited.
-        if places := [at for at in talk.places("user") if _is_own_words(talk.history[at])]:
+        # Nor can the proxy know of an edit to what the harness no longer sends.
+        own = (at for at in talk.places("user") if _is_own_words(talk.history[at]))
+        if places := [at for at in own if _marks(talk.history[at]) <= _marks(talk.sent)]:
             at = self.author.pick.choice(places)
             talk.history = [*talk.history[:at], self.author.request(), *talk.history[at + 1 :]]
             talk.originals, talk.last = talk.originals[:at] + talk.history[at:], None

@@ -11,6 +11,7 @@ import json
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from itertools import islice
 
 from chapters import codec
 from chapters.conversation import compaction
@@ -57,6 +58,8 @@ def find(store: Store, history: History, system_prompt: str, first: int, only_re
     for number, message in new if summaries else ():
         if message.role == "tool" or not _LEAST_SUMMARY <= len(message.text) <= _LARGEST_SUMMARY:
             continue
+        if message.from_model and any(earlier.from_model for earlier in islice(history.messages, number - 1)):
+            continue  # a reply among others, as in a copy of the conversation that was edited further up
         lines = _lines(store, message.text).keys()
         writers = {row["conversation"] for row in summaries if _holds(lines, json.loads(row["lines"]))}
         earlier = _Evidence(store, history, system_prompt, number).earlier(writers) if writers else None

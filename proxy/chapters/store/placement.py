@@ -153,7 +153,7 @@ def _candidates(store: Store, retraced: History, sent: Sequence[Message]) -> lis
         hits += bool(rows)
         if hits == _HITS:
             break
-    if hits < _HITS and sum(message.from_model for message in sent[len(retraced.keys) :]) > 1:
+    if sum(message.from_model for message in sent[len(retraced.keys) :]) > 1:
         found += _latest(store, retraced.scope)  # its client may have spelt its JSON another way
     return list(dict.fromkeys([*found, *_ending_after(store, retraced.tip, len(retraced.keys))]))
 

@@ -6,7 +6,7 @@ keeps running would cost that on every request, so its new reading is told in a 
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -58,6 +58,8 @@ def refreshed(view: View, history: History) -> Refreshed:
         if table and number <= table.number:
             is_outdated = is_outdated or _is_shown(number, view, table, history, before)
         else:
+            # The status in a TOC may quote the newest step, which stays in view.
+            is_outdated = is_outdated or bool(table and _repeats_lost([table.message(()).text], number, history))
             comes_or_goes = before.get(number) in _WITHHELD or history.messages[number - 1].omitted
             fresh = _cut_back(fresh, number, comes_or_goes or _is_echoed(number, fresh, history))
     if any(entry.note for entry in view.entries[len(fresh.entries) :]):  # which may have had the latest readings
@@ -125,16 +127,20 @@ def _is_shown(number: int, view: View, table: Entry, history: History, before: M
     is_in_opening = not any(earlier.from_model for earlier in history.messages[:number])
     if is_in_opening and not message.omitted:
         return toc.is_outdated(view, history.messages)
-    quoted = " ".join([text, *(entry.message(history.messages).text for entry in view.entries if _leans(entry))])
-    quoted = " ".join(quoted.split())
-    return any(start in quoted for start in _lost_starts(history.as_first_sent(number), message))
+    leaning = (entry.message(history.messages).text for entry in view.entries if _leans(entry))
+    return _repeats_lost([text, *leaning], number, history)
 
 
 def _is_echoed(number: int, view: View, history: History) -> bool:
     """Whether a message's note, or the recalls of the reply to it, repeat words that the client has taken out of it."""
     recalls = (entry for entry in view.entries if entry.number == number + 1 and entry.form is Form.HIDDEN)
     echoes = [*(entry.note for entry in _entries_of(view, number)), *(entry.message(()).text for entry in recalls)]
-    quoted = " ".join(word for echo in echoes for word in echo.split())
+    return _repeats_lost(echoes, number, history)
+
+
+def _repeats_lost(texts: Iterable[str], number: int, history: History) -> bool:
+    """Whether any of the texts has words that message `number` had at first, and has no longer."""
+    quoted = " ".join(word for text in texts for word in text.split())
     lost = _lost_starts(history.as_first_sent(number), history.messages[number - 1]) if quoted else ()
     return any(start in quoted for start in lost)
 

@@ -113,7 +113,7 @@ class Remote:
                 self.repo.object_store.add_object(each)
 
     def _local_tip(self) -> ObjectID | None:
-        return self.repo.refs[self.ref] if self.ref in self.repo.refs else None  # noqa: SIM401 (it has no `get`)
+        return self.repo.refs[self.ref] if self.ref in self.repo.refs else None
 
     def _tree(self) -> ObjectID | None:
         return self._object(self.tip, Commit).tree if self.tip else None
