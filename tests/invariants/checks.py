@@ -93,13 +93,14 @@ def it_fits(exchange: Exchange) -> None:
     """A server may refuse an estimate if it cannot count, if it shrank unseen, or if it alone knows an image's cost."""
     model = exchange.stage.model
     would_not = any(visit.status == 400 and not visit.generation for visit in exchange.outcome.visits)
-    for visit in (
-        exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" and not would_not else ()
-    ):
-        if visit.overflowed and visit in exchange.outcome.rounds[:2] and "image_url" in json.dumps(visit.messages):
+    rounds = exchange.outcome.rounds if exchange.knows_window and model.flavour != "plain" and not would_not else ()
+    for index, visit in enumerate(rounds):
+        if index < 2 and "image_url" in json.dumps(visit.messages):
             continue
         require(not visit.overflowed, f"{visit.prompt_tokens} tokens were sent to a window of {model.window}")
-        left = min(model.window - visit.prompt_tokens, visit.chat["max_tokens"])
+        left = model.window - visit.prompt_tokens
+        if not (index and rounds[index - 1].was_cut):  # the harness's limit counts over the rounds of one text
+            left = min(left, visit.chat["max_tokens"])
         require(left >= _LEAST_REPLY, f"the reply was left {left} tokens")
 
 

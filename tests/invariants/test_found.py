@@ -1,7 +1,7 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
 from tests.server.story import START, toc_of
-from tests.support.changing import stamping_the_newest
+from tests.support.changing import blanking_old_results, stamping_the_newest
 from tests.support.chat import SYSTEM, log_text, recalls, result, says, step, steps, user
 
 
@@ -53,3 +53,14 @@ def test_the_status_does_not_keep_what_the_client_has_taken_off_the_newest_resul
     decoration = f"<open-tabs>tab{len(history)}.py"
     assert decoration in toc_of(harness.ask([SYSTEM, *stamping_the_newest(history)]))
     assert decoration not in harness.ask([SYSTEM, *stamping_the_newest([*history, *step(15, "ok")])]).prompt_text
+
+
+def test_blanks_are_not_filled_from_an_abandoned_branch_when_a_later_message_is_edited(harness):
+    def opening(colour):
+        return [*START, *step(0, f"The wire is {colour}. " * 30), *step(1, log_text(1))]
+
+    harness.ask(opening("red"))
+    later = steps(4, start=2, lines=1)
+    harness.ask([*opening("blue"), says("Done."), user("Now the import."), *later])
+    edited = blanking_old_results([*opening("blue"), says("Done."), user("No, the export again."), *later])
+    assert "The wire is red." not in harness.ask(edited).prompt_text

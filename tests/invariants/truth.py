@@ -9,7 +9,7 @@ from chapters.window.wording import LOOKED_UP, RECALL_TOOL
 from tests.invariants.author import MARK
 from tests.invariants.checks import Exchange, require, scrubbed
 from tests.server.story import TOC
-from tests.support.changing import words_of
+from tests.support.changing import CLEARED, words_of
 from tests.support.template import Json
 
 # Each of the proxy's shortenings names the message or the artifact that has the rest.
@@ -20,7 +20,7 @@ _COUNTER = re.compile(r"This is step \d+\.")
 
 
 def messages_are_as_sent(exchange: Exchange) -> None:
-    """A message that the harness has blanked or dropped may be shown as it was before."""
+    """A message that the harness has blanked or dropped may be shown as an earlier request sent it."""
     known = [*exchange.sent, *exchange.originals]
     for visit in exchange.served:
         for shown in visit.messages[1:]:
@@ -59,7 +59,7 @@ ALL = (messages_are_as_sent, calls_are_as_made)
 
 
 def _require_its_own_text(shown: Json, versions: list[Json]) -> None:
-    text, originals = _text(shown), [scrubbed(words_of(one)) for one in versions]
+    text, originals = _text(shown), [CLEARED, *(scrubbed(words_of(one)) for one in versions)]
     if any(text == original or text.startswith(f"{original}\n\n") for original in originals):
         return
     require(_SAYS_SO.search(text), f"{text[:200]!r} was not sent, and is not marked as shortened")

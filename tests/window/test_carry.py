@@ -6,10 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from chapters.conversation.message import Message, PromptHeader, ToolCall
 from chapters.window import wording
+from chapters.window.admission import admit
+from chapters.window.continuation import DEEPEST, continued
+from chapters.window.stubs import with_note
+from chapters.window.view import Entry, Form, View
 from tests.support.chat import log_text, says, user
 from tests.support.proxy import CHECKOUT
 from tests.window.carried import after_continuing, busywork, did, section, text_after
+from tests.window.support import context_of
 
 TASK = user("Find out why the nightly export loses rows.")
 ISSUES = {
@@ -297,3 +303,13 @@ def test_a_carried_step_keeps_no_notice_that_a_request_follows():
     ]
     shown = after_continuing([TASK, *busywork(40), *turn, *did("bash", command="ls docs"), *did("bash", command="ls")])
     assert [one.text for one in shown[-6:-4]] == ["All done.", "Now the docs."]
+
+
+@pytest.mark.parametrize("hidden", [[], [Message("assistant", calls=(ToolCall("r", "chapters_recall", "{}"),))]])
+def test_a_note_that_was_deferred_keeps_its_artifact_through_the_deepest_cut(hidden):
+    context, note = context_of([TASK, *busywork(3)], window=2048), log_text("note", 200)
+    rounds = [*hidden, *(Message("tool", "Nothing matches.", call_id="r") for _ in hidden)]
+    view = admit(View(PromptHeader()), context).plus(*(Entry(8, Form.HIDDEN, message) for message in rounds))
+    view = continued(with_note(view, note, context), (), DEEPEST, context)
+    (artifact,) = (artifact for artifact in view.entries[-1].artifacts if artifact.content == note)
+    assert artifact.number == 7 and artifact.id in view.entries[-1].note

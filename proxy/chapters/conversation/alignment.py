@@ -27,13 +27,17 @@ _REVISIONS = {
 
 @dataclass(frozen=True)
 class Alignment:
-    """The first `taken` messages of `sent` are the first `retraced` of the course, but for the `differences`."""
+    """The first `taken` messages of `sent` are the first `retraced` of the course, but for the `differences`.
+
+    The first `fitting` would be, if every difference short of an edit were believed.
+    """
 
     course: Course
     sent: Sequence[Message]
     differences: Sequence[Difference]
     retraced: int
     taken: int
+    fitting: int
     placeholders: frozenset[str]
 
     @property
@@ -77,6 +81,7 @@ def align(course: Course, sent: Sequence[Message]) -> Alignment | None:
     retraced, taken = len(course.numbers), new + len(course.numbers) - old
     inserted = sum(sent[each.new].weight for each in differences if each.kind is Kind.INSERTED)
 
+    fitting = differences[-1].new if differences and differences[-1].kind is Kind.EDITED else taken
     believed = len(differences)
     for at in reversed(range(len(differences))):
         each = differences[at]
@@ -84,15 +89,18 @@ def align(course: Course, sent: Sequence[Message]) -> Alignment | None:
         is_too_much = each.kind is Kind.INSERTED and inserted > _MOST_INSERTED
         if each.kind is Kind.EDITED or is_too_much or not _is_believed(each, comparison, retraced, goes_on):
             retraced, taken, believed = each.old, each.new, at
-    found = Alignment(course, sent, differences[:believed], retraced, taken, comparison.placeholders)
+    found = Alignment(course, sent, differences[:believed], retraced, taken, fitting, comparison.placeholders)
     has_reply = any(message.from_model for message in sent[:taken])
     return found if has_reply or _is_second_request(found) else None
 
 
 def best(alignments: Sequence[Alignment]) -> Alignment | None:
     """Choose the one that explains the most. If two would restore different text, there is no telling which."""
-    most = max((each.taken for each in alignments), default=0)
-    longest = [each for each in alignments if each.taken == most]
+    # Where another branch fits further, the text that was blanked is more likely to be that one's.
+    furthest = max((each.fitting for each in alignments), default=0)
+    safe = [each for each in alignments if each.fitting == furthest or not each.restores]
+    most = max((each.taken for each in safe), default=0)
+    longest = [each for each in safe if each.taken == most]
     if all(each.restores for each in longest):
         ends = {each.course.history.keys[each.length - 1] for each in longest}
         if len(ends) != 1:

@@ -50,7 +50,7 @@ def continued(view: View, known: Sequence[Chapter], depth: int, context: Context
         newest, carried = _looked_up(carried.last_step, context), replace(carried, last_step="")
     *before, last = toc.toc_entry(chapters, cut, kept, carried, index, context), *carried.trail.entries, *newest
     if not work.has_newest_step and view.entries and view.entries[-1].number == cut:
-        last = last.noting(view.entries[-1].note)
+        last = last.noting(view.entries[-1].note, *view.entries[-1].artifacts)
     gauge = replace(view.gauge, opening=toc.opening_digest(messages))
     entries = *before, last, *unread
     return meter.unanchored(replace(view, entries=entries, length=len(messages), chapters=chapters, gauge=gauge))

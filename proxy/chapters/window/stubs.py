@@ -86,7 +86,8 @@ def with_note(view: View, note: str, context: Context) -> View:
         view = meter.unanchored(view)
     if context.counter.text(note) <= (tokens := int(context.budget.room * 0.45)):
         return view.noting(note)
-    artifact = Artifact(view.entries[-1].number, note)
+    # A hidden round has the number of a reply that the history does not hold yet.
+    artifact = Artifact(min(view.entries[-1].number, len(context.messages)), note)
     return view.noting(stub(artifact, artifact.id, tokens // 2, context), artifact)
 
 
