@@ -156,3 +156,10 @@ def test_a_copy_that_was_edited_further_up_is_no_compaction(harness):
     harness.ask(summarised, says(SUMMARY))
     harness.ask([*summarised, *later])
     assert not finds_pay(harness, [SYSTEM, user("Look into the export."), says("Checked."), user(ASK), *later])
+
+
+def test_nor_is_one_whose_first_reply_was_a_summary(harness):
+    asked, later = [SYSTEM, user(f"The salary is {PAY} euros. {ASK}")], [says(SUMMARY), user("Go on."), *step(5)]
+    harness.ask(asked, says(SUMMARY))
+    harness.ask([*asked, *later])
+    assert not finds_pay(harness, [SYSTEM, user(ASK), *later])

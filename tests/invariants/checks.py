@@ -23,6 +23,7 @@ from tests.support.chat import SYSTEM, TOOLS, Outcome
 from tests.support.model import Visit
 from tests.support.template import Json, render_message, text_of
 
+BLANK = "[Old tool result content cleared]"
 UNKNOWN = {"x-unknown": "carried"}
 WENT_ON = "That was the rest."  # the reply to a notice that the window cut the last one off
 ARTIFACT = r"(?:artifact|Stored as) ([0-9a-f]{12})\b"
@@ -247,6 +248,8 @@ def _require_every_byte(exchange: Exchange) -> None:
     for artifact in cited - _quoted_by_the_harness(exchange):
         require(not recall.answer_call({"ref": artifact}).startswith("There is no"), f"{artifact} leads nowhere")
     for number, (sent, kept) in enumerate(zip(exchange.originals, history.messages, strict=False), 1):
+        if sent["content"] == BLANK:  # which may have been given its text back
+            continue
         held = [
             kept.text,
             kept.reasoning,

@@ -1,7 +1,7 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
 from tests.server.story import START, toc_of
-from tests.support.changing import blanking_old_results, stamping_the_newest
+from tests.support.changing import blanking_old_results, keeping_the_last, stamping_the_newest
 from tests.support.chat import SYSTEM, log_text, recalls, result, says, step, steps, user
 
 
@@ -64,3 +64,16 @@ def test_blanks_are_not_filled_from_an_abandoned_branch_when_a_later_message_is_
     harness.ask([*opening("blue"), says("Done."), user("Now the import."), *later])
     edited = blanking_old_results([*opening("blue"), says("Done."), user("No, the export again."), *later])
     assert "The wire is red." not in harness.ask(edited).prompt_text
+
+
+def test_an_edited_first_request_is_not_taken_for_output_that_a_window_has_cut(harness):
+    work = [
+        one
+        for part in range(6)
+        for one in (says(f"```bash\ncat {part}\n```"), user(f"Observation: {log_text(part, 9)}"))
+    ]
+    windowed = keeping_the_last(3)
+    for end in range(2, 11, 2):
+        harness.ask([SYSTEM, *windowed([user("Use the code okapi-7741."), *work[:end]])], tools=None)
+    edited = harness.ask([SYSTEM, *windowed([user("See to the table."), *work])], tools=None)
+    assert "See to the table." in edited.prompt_text and "okapi-7741" not in edited.prompt_text

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from tests.invariants import checks, privacy, truth
 from tests.invariants.author import MARK, OBSERVATION, Author
-from tests.invariants.checks import Exchange
+from tests.invariants.checks import BLANK, Exchange
 from tests.invariants.stage import Stage
 from tests.support.changing import Habit, appending
 from tests.support.chat import SYSTEM, TOOLS, Harness, Outcome, recalls, result, says, user
 from tests.support.model import Reply, cut_short, fails, fails_midway
 from tests.support.template import Json, text_of
 
-BLANK = "[Old tool result content cleared]"
 SUMMARY = "The work on the shards and the export went well, and nothing private came up at any point in it. " * 2
 WINDOWS = (1536, 2048, 4096, 8192, 16384)
 _PAGES = 4  # of a message that the model reads back in one go

@@ -188,7 +188,9 @@ class Comparison:
         if len(olds) <= len(news) or olds.stop == len(self.course.numbers):
             return 0
         surplus = len(olds) - len(news)
-        if not news or self._pair(olds[surplus], news[0]) is not Kind.EDITED:
+        # A request's first message is no output that was cut short, however much shorter than one it is.
+        unlike = (Kind.EDITED,) if kept else (Kind.EDITED, Kind.SHORTENED)
+        if not news or self._pair(olds[surplus], news[0]) not in unlike:
             return surplus
         marker = self.sent[news[0]]
         is_marker = len(marker.text) <= _LONGEST_MARKER and (bool(kept) or marker.role == "system")

@@ -93,11 +93,15 @@ class _Evidence:
         return proven[0].conversation if len(proven) == 1 else None
 
     def _holders(self) -> list[str]:
-        """The conversations that have the very result that the harness kept after its summary."""
+        """The conversations that have the very result that the harness kept after its summary.
+
+        One that has the summary's message too was not compacted into this history, but copied and edited.
+        """
         result = compaction.kept_result(self.history.messages, self.number)
         having = """EXISTS (SELECT 1 FROM messages
             WHERE conversation = c.id AND digest = (SELECT digest FROM messages WHERE key = ?))"""
-        return self._others(having, self.history.keys[result - 1]) if result else []
+        keys = self.history.keys
+        return self._others(f"{having} AND NOT {having}", keys[result - 1], keys[self.number - 1]) if result else []
 
     def _has_harness_words(self, ask: History) -> bool:
         if not compaction.is_framed(self.history.messages, self.number):
@@ -118,13 +122,13 @@ class _Evidence:
             return True
         return compaction.quotes(_last_words(ask), lineage.load(self.store, name).messages[-_QUOTABLE:])
 
-    def _others(self, condition: str, value: object) -> list[str]:
+    def _others(self, condition: str, *values: object) -> list[str]:
         """The scope's other conversations that meet a condition, the most recently active first."""
         scope = self.history.scope
         query = f"""SELECT id FROM conversations c WHERE (owner, project, dialect) = (?, ?, ?) AND id != ?
             AND {condition} ORDER BY updated DESC LIMIT {_RECENT}"""
-        values = [scope.owner, scope.project, scope.dialect, self.history.conversation, value]
-        return [row["id"] for row in self.store.all(query, values)]
+        own = [scope.owner, scope.project, scope.dialect, self.history.conversation]
+        return [row["id"] for row in self.store.all(query, [*own, *values])]
 
     def _system_prompts(self, condition: str, value: object) -> Iterator[str]:
         """The latest system prompts of the conversations that meet a condition, bar the history's own."""
