@@ -26,7 +26,6 @@ from chapters.usage import live
 log = logging.getLogger(__name__)
 
 _LONGEST_GOODBYE = 3600  # seconds that a reply under way may take to finish; a second signal ends it at once
-_COLLECT_AFTER = 10_000  # new objects; at the default of 700, every request would pay for several collections
 _KEEP_ALIVE = 3600  # seconds; a harness that reuses a socket just as it is closed would lose that request
 
 
@@ -138,7 +137,6 @@ async def _serve(settings: Settings) -> None:
         # Only to a terminal: other people read files and journals.
         log.info("Dashboard: %s", proxy.link if sys.stderr.isatty() else "`chapters dashboard` prints a link to it.")
         gc.freeze()  # the modules are here to stay, and the collector need not go through them again
-        gc.set_threshold(_COLLECT_AFTER)
         await stop.wait()
         log.info("Stopping once the replies under way have finished.")
 
