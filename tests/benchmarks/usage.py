@@ -42,7 +42,9 @@ def add_requests(store: Store, history: History) -> int:
     length = len(history.keys)
     entries = tuple(map(Entry, range(length - IN_VIEW + 1, length + 1)))
     view = Views(store).save(history, history.tip, "plain:local", View(PromptHeader(), entries, length))
-    usual = report.Report(time=time.time(), conversation=history.conversation, length=0, view=view.id, window=32768)
+    usual = report.RequestStats(
+        time=time.time(), conversation=history.conversation, length=0, view=view.id, window=32768
+    )
     counts = {"prompt": 16000, "cached": 15000, "all_prompt": 16000, "all_cached": 15000}
     with store.transaction():
         for number in range(1, length, 2):
@@ -62,7 +64,11 @@ def time_ledger(store: Store, history: History) -> None:
         records.append(Record(part, "benchmark", time.monotonic(), sent=[sent]))
     assert all(message.weight for message in history.messages[: 3 * IN_VIEW])  # as the meter has done by then
     numbers = count()
-    timed("Ledger.close, with 100 to 300 messages in view", lambda: ledger.close(records[next(numbers)]), len(records))
+    timed(
+        "Ledger.close, with 100 to 300 messages in view",
+        lambda: ledger.close(records[next(numbers)], 200),
+        len(records),
+    )
 
 
 def measure(root: Path, messages: int) -> None:
