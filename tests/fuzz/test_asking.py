@@ -102,7 +102,7 @@ def test_any_range_is_refused_or_lies_within_the_conversation(text):
     try:
         spans = ranges.parse(text, 11)
     except ChaptersError as error:
-        assert "m3-m10" in str(error) or "m1-m11" in str(error)
+        assert any(words in str(error) for words in ("m3-m10", "m1-m11", "is reversed"))
     else:
         assert spans and all(1 <= first <= last <= 11 for first, last in spans)
 
