@@ -14,6 +14,7 @@ VENV = CHECKOUT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 INSTALLED = VENV / "installed-pyproject.toml"
 OLDEST_PYTHON = (3, 11)
+LONGEST_TIMEOUT = 86_400  # seconds
 
 
 def install() -> None:
@@ -30,6 +31,9 @@ def main() -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"Python 3.11 or newer is needed; this is {sys.version.split()[0]}.")
     install()
+    # Some mirrors set this to decades, on which the hub's client fails with "timeout is too large".
+    if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > LONGEST_TIMEOUT:
+        os.environ["HF_HUB_ETAG_TIMEOUT"] = str(LONGEST_TIMEOUT)
     return subprocess.call([PYTHON, "-m", "pytest", *sys.argv[1:]], cwd=CHECKOUT)
 
 

@@ -53,7 +53,7 @@ PURE_IMPORTS = {
         "heapq",
     ),
     *("itertools", "json", "math", "operator", "posixpath.normpath", "re", "shlex", "string", "textwrap", "typing"),
-    *("pathlib.PurePosixPath", "statistics", "unicodedata", "cachetools"),
+    *("pathlib.PurePosixPath", "statistics", "unicodedata", "weakref", "cachetools"),
 }
 NEW_IDS = {"dialects": {"uuid.uuid4"}}  # for replies in the proxy's own words
 IMPURE_BUILTINS = {"open", "print", "input", "exec", "eval", "__import__", "breakpoint"}

@@ -1,5 +1,8 @@
 """Faults that only long runs came upon, each in its shortest form."""
 
+import re
+
+from tests.invariants.checks import ARTIFACT
 from tests.server.story import START, toc_of
 from tests.support.changing import blanking_old_results, keeping_the_last, stamping_the_newest
 from tests.support.chat import SYSTEM, log_text, recalls, result, says, step, steps, user
@@ -77,3 +80,13 @@ def test_an_edited_first_request_is_not_taken_for_output_that_a_window_has_cut(h
         harness.ask([SYSTEM, *windowed([user("Use the code okapi-7741."), *work[:end]])], tools=None)
     edited = harness.ask([SYSTEM, *windowed([user("See to the table."), *work])], tools=None)
     assert "See to the table." in edited.prompt_text and "okapi-7741" not in edited.prompt_text
+
+
+def test_the_artifact_of_a_request_that_was_since_shortened_no_longer_opens(harness):
+    opening, later = [*START, says("Done.")], steps(5, lines=1)
+    shown = harness.ask([*opening, user(f"Use the code okapi-7741.\n{log_text(1, 900)}")]).prompt_text
+    (artifact,) = re.findall(ARTIFACT, shown)
+    pasted = [*opening, user(f"Use the code okapi-7741.\n{log_text(1, 900)}"), *later]
+    assert "okapi-7741" in harness.recall(pasted, ref=artifact, lines="1-2")
+    edited = [*opening, user("See to the table."), *later, *step(9, "ok")]
+    assert "okapi-7741" not in harness.recall(edited, ref=artifact, lines="1-2")

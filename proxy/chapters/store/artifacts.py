@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from chapters import codec
-from chapters.conversation.identity import History
+from chapters.conversation.identity import History, Revision
 from chapters.store import blobs
 from chapters.store.database import Store
 from chapters.window.view import Artifact, artifact_path
@@ -45,9 +45,22 @@ def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
 
 def find(store: Store, history: History, prefix: str) -> Stored | None:
     """The artifact whose hash begins with `prefix`, if this history cites it."""
-    keys = set(history.keys)
-    rows = store.all("SELECT * FROM artifacts WHERE sha BETWEEN ? AND ?", [prefix, f"{prefix}g"])
-    return next((Stored(row["sha"], row["mime"], row["size"]) for row in rows if row["key"] in keys), None)
+    numbers = {key: number for number, key in enumerate(history.keys, 1)}
+    for row in store.all("SELECT * FROM artifacts WHERE sha BETWEEN ? AND ?", [prefix, f"{prefix}g"]):
+        filed_at = numbers.get(row["key"])
+        if filed_at and not (row["mime"] == "text/plain" and _is_taken_back(history, row["message"], filed_at)):
+            return Stored(row["sha"], row["mime"], row["size"])
+    return None
+
+
+def _is_taken_back(history: History, message: int | None, filed_at: int) -> bool:
+    """Whether a text was stored from a message that has since been shortened or deleted, perhaps by a person."""
+    number = message or filed_at
+    version = history.versions.get(number)
+    if version is None:
+        return False
+    is_older = filed_at < history.settled_at(number, number)
+    return version.revision.withholds or (version.revision is Revision.SHORTENED and is_older)
 
 
 def along(store: Store, history: History) -> list[tuple[int, Stored]]:

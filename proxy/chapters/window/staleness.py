@@ -146,10 +146,11 @@ def _repeats_lost(texts: Iterable[str], number: int, history: History) -> bool:
 
 
 def _lost_starts(first: Message, now: Message) -> Iterator[str]:
-    """Yield the start of each line and argument that only the first version has."""
+    """Yield the start of each line, argument and image's handle that only the first version has."""
     arguments = [value for call in first.calls for value in call.valid_values.values() if isinstance(value, str)]
     kept = now.document
-    for line in "\n".join([first.text, first.reasoning, *arguments]).split("\n"):
+    handles = [media.handle() for media in first.media]
+    for line in "\n".join([first.text, first.reasoning, *arguments, *handles]).split("\n"):
         start = " ".join(line.split())[:_QUOTED_START]
         if len(start) >= _LEAST_QUOTED and line not in kept:
             yield start
