@@ -1,6 +1,7 @@
 """Oversized content and images, under their SHA-256."""
 
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -45,30 +46,34 @@ def save(store: Store, history: History, artifacts: Iterable[Artifact]) -> None:
 
 def find(store: Store, history: History, prefix: str) -> Stored | None:
     """The artifact whose hash begins with `prefix`, if this history cites it."""
-    numbers = {key: number for number, key in enumerate(history.keys, 1)}
-    for row in store.all("SELECT * FROM artifacts WHERE sha BETWEEN ? AND ?", [prefix, f"{prefix}g"]):
-        filed_at = numbers.get(row["key"])
-        if filed_at and not (row["mime"] == "text/plain" and _is_taken_back(history, row["message"], filed_at)):
-            return Stored(row["sha"], row["mime"], row["size"])
+    rows = store.all("SELECT * FROM artifacts WHERE sha BETWEEN ? AND ?", [prefix, f"{prefix}g"])
+    for number, filed_at, stored in _cited(history, rows):
+        if not (stored.mime == "text/plain" and _is_taken_back(history, number, filed_at)):
+            return stored
     return None
 
 
-def _is_taken_back(history: History, message: int | None, filed_at: int) -> bool:
+def along(store: Store, history: History) -> list[tuple[int, Stored]]:
+    """Return the artifacts that this history cites, in order, each after the number of its message."""
+    cited = [(number, stored) for number, _, stored in _cited(history, store.all("SELECT * FROM artifacts"))]
+    return sorted(cited, key=lambda pair: pair[0])
+
+
+def _cited(history: History, rows: Iterable[sqlite3.Row]) -> Iterator[tuple[int, int, Stored]]:
+    """Yield this history's artifacts, each after the numbers of the message that holds it and that it is filed at."""
+    numbers = {key: number for number, key in enumerate(history.keys, 1)}
+    for row in rows:
+        if filed_at := numbers.get(row["key"]):
+            yield row["message"] or filed_at, filed_at, Stored(row["sha"], row["mime"], row["size"])
+
+
+def _is_taken_back(history: History, number: int, filed_at: int) -> bool:
     """Whether a text was stored from a message that has since been shortened or deleted, perhaps by a person."""
-    number = message or filed_at
     version = history.versions.get(number)
     if version is None:
         return False
     is_older = filed_at < history.settled_at(number, number)
     return version.revision.withholds or (version.revision is Revision.SHORTENED and is_older)
-
-
-def along(store: Store, history: History) -> list[tuple[int, Stored]]:
-    """Return the artifacts that this history cites, in order, each after the number of its message."""
-    numbers = {key: number for number, key in enumerate(history.keys, 1)}
-    rows = [row for row in store.all("SELECT * FROM artifacts") if row["key"] in numbers]
-    cited = [(row["message"] or numbers[row["key"]], Stored(row["sha"], row["mime"], row["size"])) for row in rows]
-    return sorted(cited, key=lambda pair: pair[0])
 
 
 def is_intact(store: Store, path: str, sha: str) -> bool:
